@@ -1,0 +1,70 @@
+package sqlitedialect
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	jet "github.com/go-jet/jet/v2/sqlite"
+
+	"github.com/jetoutbox/outbox/internal/query"
+)
+
+func jetTable(t query.Table) jet.Table { return jet.NewTable("", t.Name, "") }
+
+func (s storage) Render(spec query.Spec) string {
+	switch q := spec.(type) {
+	case query.Select:
+		builder := jet.SELECT(q.Projection())
+		if q.From.Name != "" {
+			// jet cannot write an index hint, so an alias holds its place.
+			builder = builder.FROM(jet.NewTable("", q.From.Name, "index_hint"))
+		}
+		hint := ""
+		if q.Index != "" && q.Index != query.Primary {
+			hint = " INDEXED BY " + q.From.With("_"+string(q.Index)).Quoted(s)
+		}
+		return strings.Replace(query.BuildSelect(builder, q), " AS index_hint", hint, 1)
+	case query.Each:
+		return query.Union(s, q, func(branch string) string { return "SELECT * FROM (" + branch + ")" })
+	case query.Insert:
+		text := query.BuildInsert(s, jetTable(q.Into).INSERT(q.Columns), q)
+		if q.IfAbsent != nil {
+			text += " ON CONFLICT DO NOTHING"
+		}
+		return text
+	case query.Update:
+		return query.BuildUpdate(jetTable(q.Table).UPDATE(), q)
+	case query.Delete:
+		return query.SQL(jetTable(q.From).DELETE().WHERE(q.Where))
+	case query.LockBuckets:
+		return ""
+	case query.Catalog:
+		return "SELECT name FROM pragma_table_info('" + q.Table.Name + "')"
+	case query.After:
+		return strings.TrimPrefix(query.SQL(jet.SELECT(jet.ROW(q.A, q.B).GT(jet.ROW(q.X, q.Y)))), "SELECT ")
+	}
+	panic(fmt.Sprintf("sqlitedialect: cannot render %T", spec))
+}
+
+func (storage) Param(w *query.Writer, p query.Param) {
+	var value any
+	text := "?"
+	switch p.Kind {
+	case query.KindNow:
+		// SQLite has no clock but this host's, and reads that to the millisecond only.
+		value = time.Now().UnixMicro() + w.Offset
+	case query.KindList:
+		// A list in JSON keeps the statement the same for any length.
+		text = "IN (SELECT value FROM json_each(?))"
+		value = string(append(query.AppendList([]byte{'['}, query.Value[[]int64](w, p)), ']'))
+	case query.KindInt:
+		value = query.Value[int64](w, p)
+	case query.KindText:
+		value = query.Value[string](w, p)
+	case query.KindBlob:
+		value = query.Value[[]byte](w, p)
+	}
+	w.WriteString(text)
+	w.Args = append(w.Args, value)
+}

@@ -1,0 +1,132 @@
+package query
+
+import (
+	"strings"
+
+	jet "github.com/go-jet/jet/v2/postgres"
+)
+
+// Spec is one of the statement descriptions in this file.
+type Spec interface{ spec() }
+
+// Index names an index that a statement must use. Statistics mislead planners
+// about a table that is empty one minute and huge the next.
+type Index string
+
+// The indexes.
+const (
+	Primary Index = "primary"
+	Ready   Index = "ready"   // entries that can be claimed, by name and due time
+	Aside   Index = "aside"   // dead and parked entries, by state
+	Ordered Index = "ordered" // entries by ordering key
+	Keyed   Index = "keyed"   // entries by unique key
+	Expiry  Index = "expiry"  // unique keys, or archived entries, by expiry
+)
+
+// Select reads one table, or none.
+type Select struct {
+	Columns []jet.Expression
+	From    Table
+	Index   Index
+	Where   jet.BoolExpression
+	GroupBy []jet.GroupByClause
+	OrderBy []jet.OrderByClause
+	Limit   jet.IntegerExpression
+	// SkipLocked locks the rows, passing over those that others have locked.
+	SkipLocked bool
+}
+
+// Each runs Select once for each row of its per-row parameters and returns all
+// results, with those of Also, from one statement.
+type Each struct {
+	Select Select
+	Also   []Select
+}
+
+// Insert adds one row for each row of its per-row parameters, or From's rows.
+type Insert struct {
+	Into    Table
+	Columns jet.ColumnList
+	Values  []jet.Expression
+	From    *Select
+	// ID is returned where the database can.
+	ID jet.ColumnInteger
+	// IfAbsent makes the statement report one affected row only if it inserted,
+	// and never fail on a conflict. It may decline to insert an absent row. A
+	// database may flip the lowest bit of this column in the existing row.
+	IfAbsent jet.ColumnInteger
+}
+
+// Update changes rows found by primary key.
+type Update struct {
+	Table Table
+	Set   []jet.ColumnAssigment
+	Where jet.BoolExpression
+}
+
+// Delete removes rows found by primary key.
+type Delete struct {
+	From  Table
+	Where jet.BoolExpression
+	// Expect is how many rows must go. A compound dialect raises an error otherwise.
+	Expect jet.IntegerExpression
+}
+
+// Take locks Select's rows, changes them and returns them as they were.
+// Select's first column is Key. Without Set, the rows are deleted.
+type Take struct {
+	Select Select
+	Key    jet.ColumnInteger
+	Set    []jet.ColumnAssigment
+	// Only narrows the change where Key alone is not unique.
+	Only jet.BoolExpression
+}
+
+// Change is the second half of a Take, for the rows that picked matches.
+func (t Take) Change(picked jet.BoolExpression) Spec {
+	if t.Only != nil {
+		picked = picked.AND(t.Only)
+	}
+	if t.Set == nil {
+		return Delete{From: t.Select.From, Where: picked}
+	}
+	return Update{Table: t.Select.From, Set: t.Set, Where: picked}
+}
+
+// LockBuckets locks, in the order given and until the transaction ends, the
+// buckets in per-row parameter 0. It renders as "" where writers never overlap.
+type LockBuckets struct{ Table Table }
+
+// Buckets is how many locks the ordering keys of a table share.
+const Buckets = 1024
+
+// Catalog lists the names of a table's columns; none if it does not exist.
+type Catalog struct{ Table Table }
+
+// After is the condition (A, B) > (X, Y), in a form that bounds an index scan.
+type After struct{ A, B, X, Y jet.IntegerExpression }
+
+func (Select) spec()      {}
+func (Each) spec()        {}
+func (Insert) spec()      {}
+func (Update) spec()      {}
+func (Delete) spec()      {}
+func (Take) spec()        {}
+func (LockBuckets) spec() {}
+func (Catalog) spec()     {}
+func (After) spec()       {}
+
+// Sub returns spec as an expression of another statement.
+func Sub(d Dialect, spec Spec) jet.Expression {
+	return jet.Raw("(" + d.Render(spec) + ")")
+}
+
+// Union renders an Each as a chain of UNION ALL, with wrap around each branch.
+func Union(d Dialect, each Each, wrap func(string) string) string {
+	const separator = " UNION ALL "
+	branches := []string{Repeat(wrap(d.Render(each.Select)), separator)}
+	for _, also := range each.Also {
+		branches = append(branches, wrap(d.Render(also)))
+	}
+	return strings.Join(branches, separator)
+}
