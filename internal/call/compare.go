@@ -47,6 +47,9 @@ func (c *comparer) diff(want, got reflect.Value) *fault {
 	if sameMeaning(addressable(want), addressable(got)) {
 		return nil
 	}
+	if !marshalsItself(t) {
+		return f // JSON went field by field, as it does for url.URL
+	}
 	return faultf("would not come back equal: the marshaler of %v loses part of it", t)
 }
 
