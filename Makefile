@@ -1,0 +1,39 @@
+# PKG narrows test, lint and vet. RACE=1 turns on the race detector.
+# TESTFLAGS goes to `go test`, SERVERFLAGS to internal/cmd/withservers.
+PKG ?= ./...
+WITHSERVERS = go run ./internal/cmd/withservers $(SERVERFLAGS)
+
+LINT_VERSION := 2.12.2
+LINT_DIR := $(CURDIR)/.tools/golangci-lint-$(LINT_VERSION)
+LINT := "$(LINT_DIR)/bin/golangci-lint"
+
+# bench/ is a module of its own, which ./... does not reach.
+BENCH := $(if $(filter ./...,$(PKG)),$(wildcard bench/go.mod))
+
+.PHONY: test lint lint-tool vet gen demo
+
+test:
+	$(WITHSERVERS) -- go test $(if $(filter 1,$(RACE)),-race) -timeout 15m $(TESTFLAGS) $(PKG)
+
+vet:
+	go vet $(PKG)
+	$(if $(BENCH),go -C bench vet ./...)
+
+lint: lint-tool
+	$(LINT) run $(PKG)
+	$(if $(BENCH),cd bench && $(LINT) run ./...)
+
+# conda-forge's build takes seconds to install, and compiling takes minutes.
+lint-tool:
+	@if [ -x $(LINT) ]; then :; \
+	elif command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p "$(LINT_DIR)" --override-channels -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN="$(LINT_DIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
+
+gen:
+	$(WITHSERVERS) -only postgres,mysql -- go run ./internal/cmd/gen
+
+demo:
+	go run ./examples/shop
