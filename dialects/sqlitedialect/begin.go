@@ -1,0 +1,100 @@
+package sqlitedialect
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strconv"
+	"sync"
+
+	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/dialects/internal/guard"
+)
+
+func (d dialect) Begin(ctx context.Context, db *sql.DB, opts sql.TxOptions) (tx dialects.Tx, err error) {
+	rules := guard.Rules{Rejected: rejected}
+	own := guard.Owns(db)
+	if !opts.ReadOnly {
+		seats := 1 // on a plain database, whoever is seated polls for the lock
+		if own {
+			seats = 8
+		}
+		l := d.lobbies.join(db, seats)
+		defer d.lobbies.leave(db, l)
+		select {
+		case l.seats <- struct{}{}:
+			defer func() { <-l.seats }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if own {
+		return guard.Begin(ctx, db, opts, rules)
+	}
+	// Even connecting, or a BEGIN that the DSN made immediate, can find the database busy.
+	err = whileBusy(ctx, 0, func() (err error) {
+		tx, err = guard.Begin(ctx, db, opts, rules)
+		return err
+	})
+	if err != nil || opts.ReadOnly {
+		return tx, err
+	}
+	if err := makeImmediate(ctx, tx.SQL()); err != nil {
+		_ = tx.Rollback() // fails if no transaction is open, and still frees the connection
+		return nil, errors.Join(ctx.Err(), err)
+	}
+	return tx, nil
+}
+
+// makeImmediate swaps the driver's deferred transaction, which fails at once if
+// it writes after reading a busy database, for one that holds the write lock.
+// SQLite's busy handler is off meanwhile, because it ignores ctx.
+func makeImmediate(ctx context.Context, tx *sql.Tx) error {
+	steady := context.WithoutCancel(ctx)
+	var timeout int
+	if err := tx.QueryRowContext(steady, "PRAGMA busy_timeout").Scan(&timeout); err != nil {
+		return err
+	}
+	exec := func(query string) error {
+		_, err := tx.ExecContext(steady, query)
+		return err
+	}
+	err := exec("PRAGMA busy_timeout=0; ROLLBACK")
+	if err == nil {
+		err = whileBusy(ctx, 0, func() error { return exec("BEGIN IMMEDIATE") })
+	}
+	return errors.Join(err, exec("PRAGMA busy_timeout="+strconv.Itoa(timeout)))
+}
+
+// A lobby is where writing transactions wait, first come first served, before
+// they take a connection, so that a crowd of them leaves the pool to readers.
+type lobby struct {
+	seats   chan struct{}
+	waiting int
+}
+
+// lobbies has a lobby for each database that somebody is waiting for.
+type lobbies struct {
+	mu   sync.Mutex
+	open map[*sql.DB]*lobby
+}
+
+func (ls *lobbies) join(db *sql.DB, seats int) *lobby {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	l := ls.open[db]
+	if l == nil {
+		l = &lobby{seats: make(chan struct{}, seats)}
+		ls.open[db] = l
+	}
+	l.waiting++
+	return l
+}
+
+func (ls *lobbies) leave(db *sql.DB, l *lobby) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if l.waiting--; l.waiting == 0 {
+		delete(ls.open, db)
+	}
+}
