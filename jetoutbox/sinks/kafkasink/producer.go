@@ -116,15 +116,9 @@ func (p *producer) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Ping does not watch ctx while a new connection shakes hands.
-	stop := context.AfterFunc(ctx, client.Close)
-	err = client.Ping(ctx)
-	if !stop() {
-		return fmt.Errorf("no answer from the brokers: %w", ctx.Err())
-	}
-	if err != nil {
+	if err := client.Ping(ctx); err != nil {
 		client.Close()
-		return err
+		return fmt.Errorf("reaching the brokers: %w", err)
 	}
 	p.client = client
 	return nil
