@@ -109,7 +109,7 @@ func (t *transaction) commit() error {
 func (t *transaction) send(last []dialects.Statement) (err error) {
 	outcome := Unknown
 	defer func() { t.finish(outcome, err) }()
-	defer t.inner.Rollback() //nolint:errcheck // does something only if a statement's callback panics
+	defer t.inner.Rollback() // does something only if a statement's callback panics
 	if err = t.inner.Commit(t.ctx.Context, last...); err == nil {
 		outcome = Committed
 		return nil

@@ -68,7 +68,7 @@ func (tx *Tx) Query(query string, args ...any) (*sql.Rows, error) {
 // QueryContext runs a query. Close its rows before the next statement.
 func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (rows *sql.Rows, err error) {
 	err = tx.send(ctx, tx.t.manager.dialect.Classify(query), true, func(ctx context.Context, sqlTx *sql.Tx) (err error) {
-		rows, err = sqlTx.QueryContext(ctx, query, args...) //nolint:rowserrcheck,sqlclosecheck // the caller's
+		rows, err = sqlTx.QueryContext(ctx, query, args...) //nolint:rowserrcheck // the caller's
 		return err
 	})
 	return rows, err
@@ -94,7 +94,7 @@ func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) (r
 // PrepareContext prepares a statement for use in this transaction.
 func (tx *Tx) PrepareContext(ctx context.Context, query string) (stmt *sql.Stmt, err error) {
 	err = tx.send(ctx, tx.t.manager.dialect.Classify(query), true, func(ctx context.Context, sqlTx *sql.Tx) (err error) {
-		stmt, err = sqlTx.PrepareContext(ctx, query) //nolint:sqlclosecheck // the caller's
+		stmt, err = sqlTx.PrepareContext(ctx, query)
 		return err
 	})
 	return stmt, err

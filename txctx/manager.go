@@ -81,7 +81,7 @@ func (m *Manager) RunTx(ctx context.Context, fn func(context.Context, *Tx) error
 		}
 		// Jitter keeps the rivals from meeting again.
 		select {
-		case <-time.After(rand.N(time.Millisecond << min(attempt, 8))): //nolint:gosec // jitter
+		case <-time.After(rand.N(time.Millisecond << min(attempt, 8))):
 		case <-ctx.Done():
 			return also(err, ctx.Err())
 		}

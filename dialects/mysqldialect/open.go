@@ -69,7 +69,8 @@ func parseDSN(dsn string) (*mysql.Config, error) {
 
 func parseURL(dsn string) (*mysql.Config, error) {
 	u, err := url.Parse(dsn)
-	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") {
+	// An unescaped /, ? or # ends the host early, and puts the password where errors would quote it.
+	if err != nil || u.Fragment != "" || strings.Contains(u.EscapedPath(), "@") || u.Path == "" && strings.Contains(u.RawQuery, "@") {
 		return nil, errDSN
 	}
 	params, err := url.ParseQuery(u.RawQuery)

@@ -186,7 +186,9 @@ func (b *backend) commit(ctx context.Context, last []dialects.Statement) error {
 	}
 	return guard.Verdict(err, func(err error) bool {
 		_, unsent := errors.AsType[pgx.ErrPreprocessingBatch](err)
-		return unsent || rejected(err) || b.IsValid() && b.status() != txIdle
+		_, answered := errors.AsType[*pgconn.PgError](err)
+		// pgx hangs up on any I/O error, so its own error on a live connection precedes sending.
+		return unsent || rejected(err) || !answered && b.IsValid()
 	})
 }
 

@@ -91,7 +91,7 @@ func whileBusy(ctx context.Context, patience time.Duration, try func() error) er
 		} else if patience > 0 && time.Since(began) > patience {
 			return err
 		}
-		time.Sleep(delay/2 + rand.N(delay/2)) //nolint:gosec // jitter
+		time.Sleep(delay/2 + rand.N(delay/2))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
