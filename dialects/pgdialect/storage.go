@@ -54,7 +54,9 @@ func (storage) Migrations() fs.FS { return migrations }
 
 // lockSpace keeps a table's advisory locks apart from others. It leaves the
 // schema out, because one process may name it and another rely on search_path.
-func lockSpace(t query.Table) int32 { return int32(crc32.ChecksumIEEE([]byte("jetoutbox "+t.Name)) >> 1) }
+func lockSpace(t query.Table) int32 {
+	return int32(crc32.ChecksumIEEE([]byte("jetoutbox "+t.Name)) >> 1)
+}
 
 func (s storage) Migrating(ctx context.Context, db *sql.DB, t query.Table, fn func(query.Session) error) error {
 	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})

@@ -49,7 +49,7 @@ type Traits struct {
 	Branches int
 	// Preamble goes ahead of the hot statements, in their transaction.
 	Preamble string
-	// IDStep is a query for the distance between the ids of one INSERT, set
+	// IDStep is an expression for the distance between the ids of one INSERT, set
 	// where LastInsertId is the first of them. Elsewhere it is the last.
 	IDStep string
 }

@@ -1,0 +1,226 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jetoutbox/outbox/internal/store"
+)
+
+// linger is how long completions that nothing waits for are gathered.
+const linger = 20 * time.Millisecond
+
+// settler is the results that wait to be written.
+type settler struct {
+	// done have succeeded, in order. returns go back to the table.
+	done, returns []*item
+	// retains are unique keys whose retention is to start, with the tries so far.
+	retains map[int64]int
+	// urgent: a key waits for a result. hurry: a handler does.
+	urgent, hurry bool
+	writing       bool
+	// round is closed, and replaced, whenever completions have been written.
+	round chan struct{}
+}
+
+func (s *settler) pending() int { return len(s.done) + len(s.returns) }
+
+func (s *settler) idle() bool { return !s.writing && s.pending() == 0 && len(s.retains) == 0 }
+
+// complete records a success in the next batch.
+func (r *runner) complete(it *item) {
+	r.deactivate(it)
+	s := &r.settler
+	s.done = append(s.done, it)
+	if it.strand != nil {
+		it.strand.uncompleted++
+	}
+	urgent := it.solo || it.strand != nil && len(it.strand.waiting) == 0
+	if s.pending() == 1 || len(s.done) == r.Store.MaxRows() || urgent && !s.urgent || it.lane.queue.backlogged() {
+		r.settleNow.raise()
+	}
+	s.urgent = s.urgent || urgent
+	s.hurry = s.hurry || it.lane.queue.backlogged()
+}
+
+// backlogged reports whether unwritten results are what keeps the queue from claiming.
+func (q *queue) backlogged() bool { return q.active == 0 && q.held >= q.capacity() }
+
+// release gives an entry back at no cost to it.
+func (r *runner) release(it *item) {
+	var retry *store.Retry
+	if it.solo {
+		retry = &store.Retry{ID: it.ID.Seq, Token: it.token} // takes the start mark back
+	}
+	r.retry(it, retry, nil)
+}
+
+func (r *runner) retry(it *item, retry *store.Retry, err error) {
+	r.deactivate(it)
+	it.returning, it.retry, it.err = true, retry, err
+	r.settler.returns, r.settler.urgent = append(r.settler.returns, it), true
+	r.settleNow.raise()
+	if it.strand != nil && !it.strand.closed {
+		r.closeStrand(it.strand)
+	}
+}
+
+// settleLoop writes results in batches, and keeps at it through an outage.
+func (r *runner) settleLoop() {
+	var last time.Time
+	for {
+		if wait := r.untilSettle(last); wait > 0 {
+			if !sleep(r.hard, wait, r.settleNow) {
+				return
+			}
+			continue
+		}
+		last = time.Now()
+		wait := max(r.housekeep(r.writeDone), r.housekeep(r.writeReturns), r.housekeep(r.writeRetains))
+		r.mu.Lock()
+		r.settler.writing = false
+		r.mu.Unlock()
+		r.changed.raise()
+		if r.draining {
+			r.claimNow.raise()
+		}
+		if !sleep(r.hard, wait, nil) {
+			return
+		}
+	}
+}
+
+// untilSettle returns how long to wait; if not at all, the writing has begun.
+func (r *runner) untilSettle(last time.Time) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s, gap := &r.settler, linger
+	switch {
+	case s.idle():
+		return time.Hour
+	case s.hurry || s.pending() >= r.Store.MaxRows():
+		gap = 0
+	case len(s.done) > 0 && (r.draining || r.stopping) && r.running == 0:
+		gap = 0
+	case s.urgent || r.draining || r.stopping:
+		gap = pace
+	}
+	wait := time.Until(last.Add(gap))
+	if wait <= 0 {
+		s.writing, s.urgent, s.hurry = true, false, false
+	}
+	return wait
+}
+
+// writeDone completes a batch, all or none, so that a key's entries go only as a prefix.
+func (r *runner) writeDone(ctx context.Context) error {
+	var held store.Held
+	var batch []*item
+	r.mu.Lock()
+	s := &r.settler
+	n := min(len(s.done), 2*r.Store.MaxRows())
+	for _, it := range s.done[:n] {
+		if it.lost || it.strand != nil && it.strand.broken {
+			if it.strand != nil {
+				it.strand.uncompleted--
+			}
+			s.returns = append(s.returns, it)
+			continue
+		}
+		batch = append(batch, it)
+		held.Add(it.ID.Seq, it.token)
+	}
+	s.done = slices.Delete(s.done, 0, n)
+	r.mu.Unlock()
+	if n == 0 {
+		return errNothing
+	}
+
+	var err error
+	if len(batch) > 0 {
+		err = r.Store.Complete(ctx, held)
+	}
+	var reports []Report
+	if err != nil {
+		if lost, ownErr := r.findLost(ctx, nil, batch, nil); ownErr == nil && lost > 0 {
+			err = nil
+		}
+		r.mu.Lock()
+		s.done, s.hurry = append(batch, s.done...), true
+	} else {
+		r.mu.Lock()
+		for _, it := range batch {
+			if it.strand != nil {
+				it.strand.uncompleted--
+			}
+			reports = r.completed(reports, it)
+		}
+	}
+	close(s.round)
+	s.round = make(chan struct{})
+	r.mu.Unlock()
+	r.report(reports)
+	return err
+}
+
+// completed notes a committed success.
+func (r *runner) completed(reports []Report, it *item) []Report {
+	r.summary.Succeeded++
+	r.retain(it)
+	r.forget(it)
+	if r.Settled == nil {
+		return reports
+	}
+	row := *it.Row
+	row.Attempts++
+	return append(reports, Report{Row: &row, Queue: it.lane.queue.Name, Result: Succeeded})
+}
+
+func (r *runner) retain(it *item) {
+	if it.UniqueKey == "" {
+		return
+	}
+	s := &r.settler
+	if s.retains == nil {
+		s.retains = map[int64]int{}
+	}
+	if s.idle() {
+		r.settleNow.raise()
+	}
+	s.retains[it.UniqueHash()] = 0
+}
+
+// retainTries bounds the wait for a locked key; the sweep gets it later.
+const retainTries = 25
+
+func (r *runner) writeRetains(ctx context.Context) error {
+	r.mu.Lock()
+	tries := r.settler.retains
+	r.settler.retains = nil
+	r.mu.Unlock()
+	if len(tries) == 0 {
+		return errNothing
+	}
+	hashes := make([]int64, 0, len(tries))
+	for hash := range tries {
+		hashes = append(hashes, hash)
+	}
+	done, err := r.Store.Retain(ctx, hashes)
+	if err == nil {
+		for _, hash := range done {
+			delete(tries, hash)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for hash, n := range tries {
+		if n < retainTries {
+			if r.settler.retains == nil {
+				r.settler.retains = map[int64]int{}
+			}
+			r.settler.retains[hash] = n + 1
+		}
+	}
+	return err
+}

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"context"
+
+	jet "github.com/go-jet/jet/v2/postgres"
+
+	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/query"
+)
+
+// The kinds of row in the control table.
+const (
+	kindVersion = "version"
+	kindPause   = "pause"
+)
+
+func (s *Store) controlRow(args *query.Args, kind, name string) jet.BoolExpression {
+	return s.Control.Kind.EQ(query.Word(kind)).AND(s.Control.Name.EQ(args.Text(name)))
+}
+
+// addControl inserts a row unless it is there.
+func (s *Store) addControl(ctx context.Context, kind, name string, amount jet.IntegerExpression, args query.Args) error {
+	c := s.Control
+	insert := query.Insert{Into: c.Table, Columns: jet.ColumnList{c.Kind, c.Name, c.Amount}, Values: columns(query.Word(kind), args.Text(name), amount)}
+	if err := s.write(ctx, nil, s.bind(s.compile(insert), args...)); !s.sql.IsConflict(err) {
+		return err
+	}
+	return nil
+}
+
+// SetPaused pauses or resumes a queue for all processes.
+func (s *Store) SetPaused(ctx context.Context, queue string, paused bool) error {
+	if paused {
+		return s.addControl(ctx, kindPause, queue, query.Now(), nil)
+	}
+	var args query.Args
+	remove := query.Delete{From: s.Control.Table, Where: s.controlRow(&args, kindPause, queue)}
+	return s.write(ctx, nil, s.bind(s.compile(remove), args...))
+}
+
+// readControl returns a row's amount, or 0.
+func (s *Store) readControl(ctx context.Context, r dialects.Runner, kind, name string) (amount int64, err error) {
+	var args query.Args
+	read := query.Select{From: s.Control.Table, Columns: columns(s.Control.Amount), Where: s.controlRow(&args, kind, name)}
+	err = dialects.Run(ctx, r, s.query(s.compile(read), func(row dialects.Scanner) error { return row.Scan(&amount) }, args...))
+	return amount, err
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	jet "github.com/go-jet/jet/v2/postgres"
+
+	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/query"
+)
+
+// Revive makes the entries that f selects due now, and gives dead ones their
+// attempts back. It returns how many it changed; held entries are left alone.
+func (s *Store) Revive(ctx context.Context, f Filter) (int64, error) {
+	e := s.Entries
+	ifDead := func(value int64, column jet.ColumnInteger) jet.ColumnAssigment {
+		return column.SET(jet.IntExp(jet.CASE().WHEN(e.State.EQ(query.Const(stateDead))).THEN(query.Const(value)).ELSE(column)))
+	}
+	// MySQL assigns from left to right, so attempts must come before state.
+	return s.changeAll(ctx, f, assign(ifDead(0, e.Attempts), ifDead(stateReady, e.State), e.RunAt.SET(query.Now())))
+}
+
+// Discard deletes the entries that f selects, but for held ones, and returns how many.
+func (s *Store) Discard(ctx context.Context, f Filter) (int64, error) {
+	return s.changeAll(ctx, f, nil)
+}
+
+// changeAll updates or deletes in batches, so that no lock is held for long.
+func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) (total int64, err error) {
+	e := s.Entries
+	for {
+		var args query.Args
+		var ids []int64
+		page := query.Select{Columns: columns(e.ID), OrderBy: orderBy(e.ID), Limit: query.Const(int64(s.traits.Rows))}
+		page.From, page.Where = s.where(f, &args)
+		page.Where = page.Where.AND(s.unheld())
+		if err := s.Select(ctx, page, args, collect(&ids)); err != nil || len(ids) == 0 {
+			return total, err
+		}
+		n, err := s.changePage(ctx, f, ids, set)
+		if total += n; err != nil || len(ids) < s.traits.Rows {
+			return total, err
+		}
+		f.After = ids[len(ids)-1]
+	}
+}
+
+func (s *Store) changePage(ctx context.Context, f Filter, ids []int64, set []jet.ColumnAssigment) (total int64, err error) {
+	e, zero := s.Entries, query.Const(0)
+	left := make(map[int64]bool, len(ids))
+	for _, id := range ids {
+		left[id] = true
+	}
+	// A worker's scan locks rows for an instant, so those passed over get more tries.
+	for pause := time.Millisecond; ; pause *= 4 {
+		var args query.Args
+		_, where := s.where(f, &args)
+		ids = ids[:0:0]
+		for id := range left {
+			ids = append(ids, id)
+		}
+		take := query.Take{Key: e.ID, Set: set, Select: query.Select{
+			From: e.Table, Index: query.Primary, Where: jet.AND(args.In(e.ID, ids), jet.BoolExp(jet.COALESCE(where.AND(s.unheld()), jet.RawBool("FALSE")))),
+			Columns: columns(e.ID, jet.COALESCE(e.OrderHash, zero), jet.COALESCE(e.UniqueHash, zero)),
+		}}
+		var keys, uniques []int64
+		err := s.take(ctx, nil, taking{s.renderTaker(take, len(args)), args, func(row dialects.Scanner) (int64, error) {
+			var id, key, unique int64
+			err := row.Scan(&id, &key, &unique)
+			delete(left, id)
+			keys, uniques = appendSet(keys, key), appendSet(uniques, unique)
+			return id, err
+		}})
+		if err != nil {
+			return total, err
+		}
+		total += int64(len(ids) - len(left))
+		if set == nil {
+			if err := s.afterDiscard(ctx, keys, uniques); err != nil {
+				return total, err
+			}
+		}
+		if len(left) == 0 || pause > 50*time.Millisecond {
+			return total, nil
+		}
+		time.Sleep(pause)
+	}
+}
+
+// afterDiscard does what a worker does after a completion. If it is cut short,
+// the workers' sweep makes up for it.
+func (s *Store) afterDiscard(ctx context.Context, keys, uniques []int64) error {
+	if len(uniques) > 0 {
+		if _, err := s.Retain(ctx, uniques); err != nil {
+			return err
+		}
+	}
+	return s.Reopen(ctx, keys)
+}
+
+// appendSet appends a hash, unless it is 0 or the same as the last.
+func appendSet(list []int64, hash int64) []int64 {
+	if hash == 0 || len(list) > 0 && list[len(list)-1] == hash {
+		return list
+	}
+	return append(list, hash)
+}

@@ -1,0 +1,145 @@
+package jetoutbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/store"
+)
+
+// Filter selects entries. Fields that are set must all match.
+type Filter struct {
+	// State, if unset, is any but Archived.
+	State State
+	// Name is a task's. Queue is a queue's name, or "@" and a channel's.
+	Name, Queue         string
+	OrderKey, UniqueKey string
+	// IDs selects nothing if it is empty but not nil.
+	IDs []string
+
+	// After and Limit page through a List: pass the last entry of a page to get
+	// the next. Limit defaults to 1,000.
+	After Entry
+	Limit int
+}
+
+const maxFilterIDs = 10_000
+
+func (f Filter) compile() (store.Filter, error) {
+	var s settings
+	out := store.Filter{State: f.State, Name: f.Name, Queue: f.Queue, OrderKey: f.OrderKey, UniqueKey: f.UniqueKey}
+	if !slices.Contains([]State{"", Due, Delayed, Running, Retrying, Dead, Archived}, f.State) {
+		s.check(fmt.Errorf("the state %.40q is none of due, delayed, running, retrying, dead and archived", f.State))
+	}
+	for _, text := range []string{f.Name, f.Queue, f.OrderKey, f.UniqueKey} {
+		if text != "" {
+			s.check(checkText("a name or key of the filter", text, MaxKey))
+		}
+	}
+	s.check(inRange("the number of IDs", len(f.IDs), 0, maxFilterIDs))
+	s.check(inRange("Limit", f.Limit, 0, maxCount))
+	if f.IDs != nil && len(f.IDs) == 0 {
+		out.IDs = []store.ID{{}} // no entry has it
+	}
+	for _, text := range f.IDs[:min(len(f.IDs), maxFilterIDs)] {
+		id, err := store.ParseID(text)
+		if err != nil {
+			return out, err
+		}
+		out.IDs = append(out.IDs, id)
+	}
+	return out, s.err()
+}
+
+// each calls fn for every table that f covers.
+func (o *Outbox) each(f Filter, fn func(*engine.Engine, store.Filter) error) error {
+	filter, err := f.compile()
+	var after store.ID
+	if err == nil && f.After.ID != "" {
+		after, err = store.ParseID(f.After.ID)
+	}
+	for _, e := range o.allEngines() {
+		place := 1
+		if after.Seq != 0 {
+			place = strings.Compare(e.Table, cmp.Or(f.After.Table, o.main.Table))
+		}
+		if filter.After = 0; place == 0 {
+			filter.After = after.Seq
+		}
+		if err == nil && place >= 0 {
+			err = fn(e, filter)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("jetoutbox: %w", err)
+	}
+	return nil
+}
+
+// List returns a page of entries, table by table and in the order they were stored.
+func (o *Outbox) List(ctx context.Context, f Filter) (entries []Entry, err error) {
+	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
+		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, 1000)-len(entries))
+		for _, row := range rows {
+			entry := newEntry(&row.Row, e.Table, row.Queue, row.State)
+			entry.Holder, entry.LastError = row.Holder, row.LastError
+			entries = append(entries, entry)
+		}
+		return err
+	})
+	return entries, err
+}
+
+// Count returns how many entries f selects. Filter{} counts all that is unfinished or dead.
+func (o *Outbox) Count(ctx context.Context, f Filter) (total int64, err error) {
+	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
+		n, err := e.Store.Count(ctx, filter)
+		total += n
+		return err
+	})
+	return total, err
+}
+
+// Retry makes entries due now, and returns how many. Dead ones get all their
+// attempts back. Without a State it selects only dead ones; Retrying or Delayed
+// runs those ahead of their time.
+func (o *Outbox) Retry(ctx context.Context, f Filter) (int64, error) {
+	f.State = cmp.Or(f.State, Dead)
+	return o.change(ctx, f, (*store.Store).Revive)
+}
+
+// Discard deletes entries without running them, and returns how many. It leaves
+// those that a worker holds, and refuses an empty filter. The unique key of a
+// discarded entry stays taken for its retention.
+func (o *Outbox) Discard(ctx context.Context, f Filter) (int64, error) {
+	if f.State == "" && f.Name+f.Queue+f.OrderKey+f.UniqueKey == "" && f.IDs == nil {
+		return 0, errors.New("jetoutbox: an empty filter would discard everything; name a state, task, queue, key or id")
+	}
+	return o.change(ctx, f, (*store.Store).Discard)
+}
+
+func (o *Outbox) change(ctx context.Context, f Filter, fn func(*store.Store, context.Context, store.Filter) (int64, error)) (total int64, err error) {
+	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
+		switch {
+		case f.State == Archived || f.State == Running:
+			return fmt.Errorf("%s entries cannot be retried or discarded", f.State)
+		case f.Limit != 0:
+			return errors.New("a Limit applies only to List; pass the IDs of its entries")
+		}
+		if err := o.checkOutside(ctx); err != nil {
+			return err
+		}
+		n, err := fn(e.Store, ctx, filter)
+		if total += n; n > 0 {
+			e.Wake()
+			e.Announced(ctx)
+		}
+		return err
+	})
+	return total, err
+}

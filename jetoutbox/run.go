@@ -1,0 +1,121 @@
+package jetoutbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/jetoutbox/outbox/internal/engine"
+)
+
+var errRunning = errors.New("the outbox is running: do this before Run")
+
+// Run works the tasks that have handlers and the channels that have sinks, until
+// ctx ends. It then stops gracefully and returns nil: entries that have not
+// started, or whose handlers are cancelled, are free again at no cost in
+// attempts. It outlasts database outages.
+func (o *Outbox) Run(ctx context.Context) error {
+	o.mu.Lock()
+	plan, err := o.plan()
+	if o.running {
+		err = errors.New("Run has already been called") //nolint:staticcheck // it begins with a method's name
+	}
+	if err != nil {
+		o.mu.Unlock()
+		return fmt.Errorf("jetoutbox: %w", err)
+	}
+	o.running = true
+	o.mu.Unlock()
+	defer func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.running = false
+	}()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var group sync.WaitGroup
+	var once sync.Once
+	for e, queues := range plan {
+		group.Go(func() {
+			if failure := e.Run(ctx, queues); failure != nil {
+				once.Do(func() { err = fmt.Errorf("jetoutbox: %w", failure) })
+				stop()
+			}
+		})
+	}
+	group.Wait()
+	return err
+}
+
+// Summary counts what a Drain did.
+type Summary struct {
+	Succeeded int
+	// Failed counts attempts that will be followed by another.
+	Failed int
+	Dead   int
+}
+
+// Drain works what is due until nothing is, including what the handlers
+// schedule. Entries that are due later, held by another worker, or meant for a
+// sink that is down stay. Unlike Run, it returns the database's errors.
+func (o *Outbox) Drain(ctx context.Context) (Summary, error) {
+	o.mu.Lock()
+	plan, err := o.plan()
+	o.mu.Unlock()
+	var total Summary
+	if err = errors.Join(err, o.checkOutside(ctx)); err != nil {
+		return total, fmt.Errorf("jetoutbox: %w", err)
+	}
+	for {
+		before := total
+		for e, queues := range plan {
+			s, err := e.Drain(ctx, queues)
+			total = Summary{total.Succeeded + s.Succeeded, total.Failed + s.Failed, total.Dead + s.Dead}
+			if err != nil {
+				return total, fmt.Errorf("jetoutbox: draining: %w", err)
+			}
+		}
+		// A handler of one table may have written to another.
+		if len(plan) == 1 || total.Succeeded == before.Succeeded {
+			return total, nil
+		}
+	}
+}
+
+// plan returns, for each table, the queues that this process works.
+func (o *Outbox) plan() (map[*engine.Engine][]*engine.Queue, error) {
+	c := o.config
+	plan := map[*engine.Engine][]*engine.Queue{o.main: nil}
+	queues, known := map[string]*engine.Queue{}, map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(o.tasks)) {
+		def := o.tasks[name]
+		known[def.queue] = true
+		if !def.handler.IsValid() || c.Work != nil && !slices.Contains(c.Work, def.queue) {
+			continue
+		}
+		q := queues[def.queue]
+		if q == nil {
+			q = &engine.Queue{Name: def.queue, Workers: c.Workers, Lease: c.Lease}
+			if own, ok := c.Queues[def.queue]; ok {
+				q.Workers = own.Workers
+			}
+			queues[def.queue], plan[o.main] = q, append(plan[o.main], q)
+		}
+		q.Lanes = append(q.Lanes, &engine.Lane{Name: name, Handle: def.run, MaxAttempts: def.maxAttempts, Backoff: def.backoff, Timeout: def.timeout})
+	}
+	for _, name := range c.Work {
+		if !known[name] {
+			return nil, fmt.Errorf("Config.Work names the queue %q, which no task is in", name)
+		}
+	}
+	for _, channel := range o.channels {
+		if !channel.config.AppendOnly {
+			plan[channel.engine] = append(plan[channel.engine], channel.queue())
+		}
+	}
+	return plan, nil
+}
