@@ -33,7 +33,9 @@ lint-tool:
 	fi
 
 gen:
-	$(WITHSERVERS) -only postgres,mysql -- go run ./internal/cmd/gen
+	$(WITHSERVERS) -only postgres,mysql -- sh -c 'go run ./internal/cmd/gen && \
+		JETOUTBOX_TEST_REQUIRE=1 go test -count=1 ./examples/shop/schema -update'
 
+# DB is a SQLite file, or a postgres:// or mysql:// URL.
 demo:
-	go run ./examples/shop
+	go run ./examples/shop $(if $(DB),-db '$(DB)')
