@@ -19,6 +19,8 @@ type Filter struct {
 	// Name is a task's. Queue is a queue's name, or "@" and a channel's.
 	Name, Queue         string
 	OrderKey, UniqueKey string
+	// Error is the whole first line of the last error, as in a [DeadGroup].
+	Error string
 	// IDs selects nothing if it is empty but not nil.
 	IDs []string
 
@@ -26,13 +28,25 @@ type Filter struct {
 	// the next. Limit defaults to 1,000.
 	After Entry
 	Limit int
+	// OmitPayload leaves Entry.Payload nil in a List. A payload can have 4 MiB.
+	OmitPayload bool
+	// Progress is called after each batch of a Retry or Discard, with the number done so far.
+	Progress func(done int64)
 }
 
-const maxFilterIDs = 10_000
+// ErrNotFound is returned by [Outbox.Get] for an entry that has finished, was
+// discarded or never existed.
+var ErrNotFound = errors.New("no such entry")
+
+const (
+	defaultLimit   = 1000
+	maxFilterIDs   = 10_000
+	maxFilterError = 64 << 10
+)
 
 func (f Filter) compile() (store.Filter, error) {
 	var s settings
-	out := store.Filter{State: f.State, Name: f.Name, Queue: f.Queue, OrderKey: f.OrderKey, UniqueKey: f.UniqueKey}
+	out := store.Filter{State: f.State, Name: f.Name, Queue: f.Queue, OrderKey: f.OrderKey, UniqueKey: f.UniqueKey, Error: f.Error, OmitPayload: f.OmitPayload}
 	if !slices.Contains([]State{"", Due, Delayed, Running, Retrying, Dead, Archived}, f.State) {
 		s.check(fmt.Errorf("the state %.40q is none of due, delayed, running, retrying, dead and archived", f.State))
 	}
@@ -40,6 +54,9 @@ func (f Filter) compile() (store.Filter, error) {
 		if text != "" {
 			s.check(checkText("a name or key of the filter", text, MaxKey))
 		}
+	}
+	if f.Error != "" {
+		s.check(checkText("the error of the filter", f.Error, maxFilterError))
 	}
 	s.check(inRange("the number of IDs", len(f.IDs), 0, maxFilterIDs))
 	s.check(inRange("Limit", f.Limit, 0, maxCount))
@@ -84,15 +101,34 @@ func (o *Outbox) each(f Filter, fn func(*engine.Engine, store.Filter) error) err
 // List returns a page of entries, table by table and in the order they were stored.
 func (o *Outbox) List(ctx context.Context, f Filter) (entries []Entry, err error) {
 	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
-		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, 1000)-len(entries))
+		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, defaultLimit)-len(entries))
 		for _, row := range rows {
-			entry := newEntry(&row.Row, e.Table, row.Queue, row.State)
-			entry.Holder, entry.LastError = row.Holder, row.LastError
-			entries = append(entries, entry)
+			entries = append(entries, listedEntry(e, &row))
 		}
 		return err
 	})
 	return entries, err
+}
+
+func listedEntry(e *engine.Engine, row *store.Listed) Entry {
+	entry := newEntry(&row.Row, e.Table, row.Queue, row.State)
+	entry.Holder, entry.LastError = row.Holder, row.LastError
+	return entry
+}
+
+// Get returns an entry in any state, from the archive too, or [ErrNotFound].
+func (o *Outbox) Get(ctx context.Context, id string) (Entry, error) {
+	// In this order, an entry that finishes meanwhile is not missed.
+	for _, state := range []State{"", Archived} {
+		entries, err := o.List(ctx, Filter{State: state, IDs: []string{id}, Limit: 1})
+		if err != nil {
+			return Entry{}, err
+		}
+		if len(entries) > 0 {
+			return entries[0], nil
+		}
+	}
+	return Entry{}, fmt.Errorf("jetoutbox: %s: %w", id, ErrNotFound)
 }
 
 // Count returns how many entries f selects. Filter{} counts all that is unfinished or dead.
@@ -117,13 +153,13 @@ func (o *Outbox) Retry(ctx context.Context, f Filter) (int64, error) {
 // those that a worker holds, and refuses an empty filter. The unique key of a
 // discarded entry stays taken for its retention.
 func (o *Outbox) Discard(ctx context.Context, f Filter) (int64, error) {
-	if f.State == "" && f.Name+f.Queue+f.OrderKey+f.UniqueKey == "" && f.IDs == nil {
+	if f.State == "" && f.Name+f.Queue+f.OrderKey+f.UniqueKey+f.Error == "" && f.IDs == nil {
 		return 0, errors.New("jetoutbox: an empty filter would discard everything; name a state, task, queue, key or id")
 	}
 	return o.change(ctx, f, (*store.Store).Discard)
 }
 
-func (o *Outbox) change(ctx context.Context, f Filter, fn func(*store.Store, context.Context, store.Filter) (int64, error)) (total int64, err error) {
+func (o *Outbox) change(ctx context.Context, f Filter, fn func(*store.Store, context.Context, store.Filter) error) (total int64, err error) {
 	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
 		switch {
 		case f.State == Archived || f.State == Running:
@@ -134,9 +170,15 @@ func (o *Outbox) change(ctx context.Context, f Filter, fn func(*store.Store, con
 		if err := o.checkOutside(ctx); err != nil {
 			return err
 		}
-		n, err := fn(e.Store, ctx, filter)
-		if total += n; n > 0 {
-			e.Wake()
+		before := total
+		filter.Progress = func(n int64) {
+			e.Wake() // workers need not wait for the last batch
+			if total += n; f.Progress != nil {
+				f.Progress(total)
+			}
+		}
+		err := fn(e.Store, ctx, filter)
+		if total > before {
 			e.Announced(ctx)
 		}
 		return err

@@ -16,9 +16,14 @@ import (
 type Filter struct {
 	State                            listener.State
 	Name, Queue, OrderKey, UniqueKey string
-	IDs                              []ID
+	// Error is the first line of the last error.
+	Error string
+	IDs   []ID
 	// After leaves out the entries up to this sequence number.
 	After int64
+	// OmitPayload is for List, and Progress for Revive and Discard, which tell it of each batch.
+	OmitPayload bool
+	Progress    func(changed int64)
 }
 
 // Listed is an entry as an operator sees it.
@@ -44,11 +49,13 @@ func (s *Store) stateOf() jet.StringExpression {
 func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpression) {
 	e := s.Entries
 	table, id, nonce, texts := e.Table, e.ID, e.Nonce, []jet.ColumnString{e.Name, e.Queue, e.OrderKey, e.UniqueKey}
+	lastError := e.LastError
 	var all []jet.BoolExpression
 	switch a := s.Archive; f.State {
 	case "":
 	case listener.Archived:
 		table, id, nonce, texts = a.Table, a.ID, a.Nonce, []jet.ColumnString{a.Name, a.Queue, a.OrderKey, a.UniqueKey}
+		lastError = a.LastError
 	case listener.Dead:
 		all = append(all, e.State.NOT_EQ(query.Const(stateReady)), e.State.EQ(query.Const(stateDead)))
 	default:
@@ -61,6 +68,9 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 		if value != "" {
 			all = append(all, texts[i].EQ(args.Text(value)))
 		}
+	}
+	if f.Error != "" {
+		all = append(all, s.firstLine(lastError, args).EQ(args.Text(f.Error)))
 	}
 	if len(f.IDs) > 0 {
 		// No sum of an id and a nonce is likely to equal that of another pair.
@@ -94,6 +104,9 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]Listed, error)
 		list.OrderBy = orderBy(a.ID)
 		list.Columns = columns(a.ID, a.Nonce, a.CreatedAt, a.FinishedAt, a.Attempts, query.Word(string(f.State)), query.Word(""),
 			a.Name, a.Queue, a.OrderKey, a.UniqueKey, a.LastError, a.Errors, a.Meta, a.Payload)
+	}
+	if f.OmitPayload {
+		list.Columns[len(list.Columns)-1] = jet.NULL
 	}
 	var entries []Listed
 	err := s.Select(ctx, list, args, func(row dialects.Scanner) error {

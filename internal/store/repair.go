@@ -11,8 +11,8 @@ import (
 )
 
 // Revive makes the entries that f selects due now, and gives dead ones their
-// attempts back. It returns how many it changed; held entries are left alone.
-func (s *Store) Revive(ctx context.Context, f Filter) (int64, error) {
+// attempts back. Held entries are left alone.
+func (s *Store) Revive(ctx context.Context, f Filter) error {
 	e := s.Entries
 	ifDead := func(value int64, column jet.ColumnInteger) jet.ColumnAssigment {
 		return column.SET(jet.IntExp(jet.CASE().WHEN(e.State.EQ(query.Const(stateDead))).THEN(query.Const(value)).ELSE(column)))
@@ -21,13 +21,13 @@ func (s *Store) Revive(ctx context.Context, f Filter) (int64, error) {
 	return s.changeAll(ctx, f, assign(ifDead(0, e.Attempts), ifDead(stateReady, e.State), e.RunAt.SET(query.Now())))
 }
 
-// Discard deletes the entries that f selects, but for held ones, and returns how many.
-func (s *Store) Discard(ctx context.Context, f Filter) (int64, error) {
+// Discard deletes the entries that f selects, but for held ones.
+func (s *Store) Discard(ctx context.Context, f Filter) error {
 	return s.changeAll(ctx, f, nil)
 }
 
 // changeAll updates or deletes in batches, so that no lock is held for long.
-func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) (total int64, err error) {
+func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) error {
 	e := s.Entries
 	for {
 		var args query.Args
@@ -36,11 +36,14 @@ func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigme
 		page.From, page.Where = s.where(f, &args)
 		page.Where = page.Where.AND(s.unheld())
 		if err := s.Select(ctx, page, args, collect(&ids)); err != nil || len(ids) == 0 {
-			return total, err
+			return err
 		}
 		n, err := s.changePage(ctx, f, ids, set)
-		if total += n; err != nil || len(ids) < s.traits.Rows {
-			return total, err
+		if n > 0 && f.Progress != nil {
+			f.Progress(n)
+		}
+		if err != nil || len(ids) < s.traits.Rows {
+			return err
 		}
 		f.After = ids[len(ids)-1]
 	}

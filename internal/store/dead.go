@@ -1,0 +1,52 @@
+package store
+
+import (
+	"context"
+
+	jet "github.com/go-jet/jet/v2/postgres"
+
+	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/query"
+)
+
+// noMessage stands for an empty first line, which a filter could not tell from none.
+const noMessage = "(no message)"
+
+// firstLine is an error up to its first line break.
+func (s *Store) firstLine(text jet.ColumnString, args *query.Args) jet.StringExpression {
+	find := "instr"
+	if s.dialect.Name() == "postgres" {
+		find = "strpos"
+	}
+	end := jet.IntExp(jet.Func(find, text, args.Text("\n")))
+	line := jet.CASE().WHEN(end.GT(query.Const(0))).THEN(jet.Func("substr", text, query.Const(1), end.SUB(query.Const(1)))).ELSE(text)
+	return jet.StringExp(jet.COALESCE(jet.NULLIF(line, query.Word("")), query.Word(noMessage)))
+}
+
+// Group is the entries of one name whose errors have the same first line.
+type Group struct {
+	Name, Queue, Error string
+	Count              int64
+	// First and Last are the range of their run times.
+	First, Last int64
+}
+
+// Groups returns the largest groups among the entries that f selects.
+func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group, err error) {
+	e := s.Entries
+	var args query.Args
+	line := jet.StringColumn("c1") // by its alias, as parameters make no two expressions equal
+	list := query.Select{
+		Columns: columns(e.Name, s.firstLine(e.LastError, &args), jet.MAX(e.Queue), jet.COUNT(jet.STAR), jet.MIN(e.RunAt), jet.MAX(e.RunAt)),
+		GroupBy: []jet.GroupByClause{e.Name, line},
+		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID)), Limit: args.Int(int64(limit)),
+	}
+	list.From, list.Where = s.where(f, &args)
+	err = s.Select(ctx, list, args, func(row dialects.Scanner) error {
+		var g Group
+		err := row.Scan(&g.Name, &g.Error, &g.Queue, &g.Count, &g.First, &g.Last)
+		groups = append(groups, g)
+		return err
+	})
+	return groups, err
+}

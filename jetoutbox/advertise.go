@@ -1,0 +1,51 @@
+package jetoutbox
+
+import (
+	"context"
+	"time"
+
+	"github.com/jetoutbox/outbox/internal/engine"
+)
+
+const (
+	advertiseEvery = time.Minute
+	// advertisedFor outlasts a refresh that fails, or is left to another process.
+	advertisedFor  = 3 * advertiseEvery
+	advertiseRetry = 10 * time.Second
+)
+
+// advertise records, until ctx ends, which names this process has handlers for.
+func (o *Outbox) advertise(ctx context.Context, e *engine.Engine, queues []*engine.Queue) {
+	if len(queues) == 0 {
+		return
+	}
+	var names []string
+	for _, q := range queues {
+		names = append(names, q.Name)
+	}
+	for {
+		attempt, cancel := context.WithTimeout(ctx, advertiseEvery)
+		err := e.Store.Advertise(attempt, laneNames(queues), names, advertisedFor)
+		cancel()
+		wait := advertiseEvery
+		if err != nil && ctx.Err() == nil {
+			// The workers report an outage, and only Stats depends on this.
+			o.config.Logger.DebugContext(ctx, "jetoutbox: could not record this process's handlers", "table", e.Table, "error", err)
+			wait = advertiseRetry
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}
+
+func laneNames(queues []*engine.Queue) (names []string) {
+	for _, q := range queues {
+		for _, lane := range q.Lanes {
+			names = append(names, lane.Name)
+		}
+	}
+	return names
+}

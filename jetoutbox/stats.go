@@ -1,0 +1,133 @@
+package jetoutbox
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/store"
+)
+
+// Stats is the state of the outbox's tables, for all processes.
+type Stats struct {
+	// Queues has, in name order, every queue and channel that has entries, is
+	// paused, is configured here or is worked by a live process.
+	Queues []QueueStats
+	// Unhandled has the names that entries wait under and that no process in
+	// [Outbox.Run] has a handler for. A process counts from when it starts until
+	// at most three minutes after it stops.
+	Unhandled []NameStats
+}
+
+// QueueStats counts the entries of a queue or channel by [State].
+type QueueStats struct {
+	// Name is a queue's name, or "@" and a channel's.
+	Name                                  string
+	Paused                                bool
+	Due, Delayed, Running, Retrying, Dead int64
+	// OldestDue is how long the oldest due entry has waited past its time: the lag.
+	OldestDue time.Duration
+	// BlockedKeys counts the keys that an entry of this queue blocks; see [BlockedKey].
+	BlockedKeys int64
+}
+
+// NameStats counts the entries of a task, or of "@" and a channel.
+type NameStats struct {
+	Name, Queue string
+	// Waiting entries are due, delayed or retrying.
+	Waiting int64
+}
+
+// Stats counts all entries. Its cost grows with the table, so a caller that
+// serves many readers should keep the result for a few seconds.
+func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
+	c := census{queues: map[string]*QueueStats{}, unhandled: map[string]NameStats{}}
+	handlers := o.describe(&c)
+	err := o.each(Filter{}, func(e *engine.Engine, _ store.Filter) error { return c.add(ctx, e.Store, handlers[e]) })
+	if err != nil {
+		return Stats{}, err
+	}
+	var stats Stats
+	for _, name := range slices.Sorted(maps.Keys(c.queues)) {
+		stats.Queues = append(stats.Queues, *c.queues[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.unhandled)) {
+		stats.Unhandled = append(stats.Unhandled, c.unhandled[name])
+	}
+	return stats, nil
+}
+
+// describe adds the queues configured here, and returns the names that this
+// process is working, which it may not have advertised yet.
+func (o *Outbox) describe(c *census) map[*engine.Engine][]string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for name := range o.config.Queues {
+		c.queue(name)
+	}
+	for _, def := range o.tasks {
+		c.queue(def.queue)
+	}
+	for _, channel := range o.channels {
+		c.queue(channel.stored)
+	}
+	handlers := map[*engine.Engine][]string{}
+	if o.running {
+		plan, _ := o.plan() // Run has accepted it
+		for e, queues := range plan {
+			handlers[e] = laneNames(queues)
+		}
+	}
+	return handlers
+}
+
+// census adds up the tables.
+type census struct {
+	queues    map[string]*QueueStats
+	unhandled map[string]NameStats
+}
+
+func (c *census) queue(name string) *QueueStats {
+	if c.queues[name] == nil {
+		c.queues[name] = &QueueStats{Name: name}
+	}
+	return c.queues[name]
+}
+
+func (c *census) add(ctx context.Context, s *store.Store, handlers []string) error {
+	notices, err := s.Notices(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range notices.Queues {
+		c.queue(name)
+	}
+	for _, name := range notices.Paused {
+		c.queue(name).Paused = true
+	}
+	tallies, err := s.Tallies(ctx)
+	if err != nil {
+		return err
+	}
+	handlers = slices.Concat(handlers, notices.Handlers)
+	for _, t := range tallies {
+		c.queue(t.Queue).add(t)
+		if t.State != Running && t.State != Dead && !slices.Contains(handlers, t.Name) {
+			c.unhandled[t.Name] = NameStats{t.Name, t.Queue, c.unhandled[t.Name].Waiting + t.Count}
+		}
+	}
+	blocked, err := s.CountBlocked(ctx)
+	for name, n := range blocked {
+		c.queue(name).BlockedKeys += n
+	}
+	return err
+}
+
+func (q *QueueStats) add(t store.Tally) {
+	*map[State]*int64{Due: &q.Due, Delayed: &q.Delayed, Running: &q.Running, Retrying: &q.Retrying, Dead: &q.Dead}[t.State] += t.Count
+	if t.State == Due {
+		q.OldestDue = max(q.OldestDue, t.Oldest)
+	}
+}
