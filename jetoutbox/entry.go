@@ -61,7 +61,8 @@ func (o *Outbox) runningEntry(r *engine.Run, i int, queue string, e *engine.Engi
 func newEntry(row *store.Row, table, queue string, state State) Entry {
 	meta, _ := decodeMetadata(row.Meta) // a corrupt entry must still be shown
 	entry := Entry{
-		ID: row.ID.String(), Name: row.Name, Queue: queue, Table: table, Type: meta.Type, State: state,
+		ID: row.ID.String(), Name: row.Name, Queue: queue, Table: table, State: state,
+		Type: meta.Type, AggregateID: meta.AggregateID, Headers: meta.Headers,
 		Attempt: int(row.Attempts), OrderKey: row.OrderKey, UniqueKey: row.UniqueKey,
 		Payload: row.Payload, Values: meta.Values, Errors: store.History(row.Errors),
 		CreatedAt: time.UnixMicro(row.CreatedAt).UTC(), RunAt: time.UnixMicro(row.RunAt).UTC(),

@@ -35,9 +35,10 @@ type Entry struct {
 	Queue string
 	// Table is the table that stores it.
 	Table string
-	// Type is an event's type.
-	Type  string
-	State State
+	// Type, AggregateID and Headers are an event's.
+	Type, AggregateID string
+	Headers           map[string]string
+	State             State
 	// Attempt counts the attempts made. In a handler it includes the current one.
 	Attempt             int
 	OrderKey, UniqueKey string

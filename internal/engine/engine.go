@@ -31,6 +31,8 @@ type Config struct {
 	// Scheduled and Settled, if set, hear of what has been committed.
 	Scheduled func(context.Context, *store.Draft)
 	Settled   func(context.Context, Report)
+	// Link is set for an engine whose entries stand for rows of another table.
+	Link *Link
 }
 
 // Queue is a set of lanes that share workers.

@@ -69,6 +69,7 @@ func (run *Run) finish(err error) {
 
 func (r *runner) endRun(q *queue) {
 	r.running--
+	r.Link.offerRoom(q)
 	if q.wantsClaim() || r.draining && r.running == 0 {
 		r.claimNow.raise()
 	}

@@ -23,7 +23,9 @@ type front struct {
 	first bool
 	// claimed are the key's rows that we have leased this round, by id.
 	claimed map[int64]*item
-	places  []store.Place
+	// recovered: a poll led to them, and so to their followers.
+	recovered bool
+	places    []store.Place
 	// wanted is how many of places we mean to run.
 	wanted int
 }
@@ -53,7 +55,7 @@ func (r *runner) planFronts(items []*item) []*front {
 		if f.claimed == nil {
 			f.claimed = map[int64]*item{}
 		}
-		f.claimed[it.ID.Seq] = it
+		f.claimed[it.ID.Seq], f.recovered = it, it.recovered
 	}
 
 	r.mu.Lock()
@@ -181,7 +183,7 @@ func (r *runner) claimMissing(ctx context.Context, q *queue, missing map[int64]*
 				f.claimed = map[int64]*item{}
 			}
 			it := r.hold(row, r.lanes[row.Name], lease.Token, leasedAt, leasedAt)
-			it.recovered, f.claimed[row.ID.Seq] = row.Losses > 0, it
+			it.recovered, f.claimed[row.ID.Seq] = row.Losses > 0 || f.recovered, it
 		}
 		r.mu.Unlock()
 		n += len(rows)

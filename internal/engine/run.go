@@ -95,7 +95,7 @@ func (run *Run) completion() []dialects.Statement {
 		}
 	}
 	r.mu.Unlock()
-	return r.Store.Completion(held)
+	return append(r.Link.finishing(run.items), r.Store.Completion(held)...)
 }
 
 // execute calls the handler and acts on its result, however it ends.

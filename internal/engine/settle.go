@@ -138,7 +138,9 @@ func (r *runner) writeDone(ctx context.Context) error {
 	}
 
 	var err error
-	if len(batch) > 0 {
+	if r.Link != nil {
+		batch, err = r.completeLinked(ctx, batch)
+	} else if len(batch) > 0 {
 		err = r.Store.Complete(ctx, held)
 	}
 	var reports []Report
@@ -178,7 +180,7 @@ func (r *runner) completed(reports []Report, it *item) []Report {
 }
 
 func (r *runner) retain(it *item) {
-	if it.UniqueKey == "" {
+	if it.UniqueKey == "" || r.Link != nil {
 		return
 	}
 	s := &r.settler

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -23,6 +24,42 @@ func (e *Engine) RecordUnique(ctx context.Context, tx *txctx.Tx, d *store.Draft,
 		return b.add(ctx, tx, d)
 	})
 	return recorded, err
+}
+
+// RecordGroups commits, in order, the groups of entries whose first has a free
+// unique key or none, and returns how many. All have one name.
+func (e *Engine) RecordGroups(ctx context.Context, name string, groups [][]*store.Draft, retention time.Duration) (recorded int, err error) {
+	var keys []string
+	for _, group := range groups {
+		if key := group[0].UniqueKey; key != "" {
+			keys = append(keys, key)
+		}
+	}
+	record := func(ctx context.Context, tx *txctx.Tx) error {
+		free, err := e.Store.ReserveAll(ctx, tx, name, keys, retention)
+		if err != nil {
+			return err
+		}
+		var drafts []*store.Draft
+		recorded = 0
+		for _, group := range groups {
+			if key := group[0].UniqueKey; key == "" || free[key] {
+				delete(free, key)
+				drafts, recorded = append(drafts, group...), recorded+1
+			}
+		}
+		return e.Record(ctx, tx, drafts...)
+	}
+	// Each repeat finds at least one more key taken.
+	for range len(keys) + 1 {
+		if err = e.Transact(ctx, record); !errors.Is(err, store.ErrContended) {
+			break
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	return recorded, nil
 }
 
 // Cancel removes the entry with a unique key under one of the names, unless a worker holds it.

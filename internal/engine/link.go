@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+
+	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/store"
+	"github.com/jetoutbox/outbox/txctx"
+)
+
+// Link ties the entries of an engine with one lane to rows of another table,
+// which are finished with them. An entry's unique key only names its row, and is
+// not reserved. Whoever needs both locks takes the row's before the entry's.
+type Link struct {
+	// Lock takes the locks of the entries' rows without waiting, and returns the
+	// entries whose rows another transaction holds.
+	Lock func(context.Context, *txctx.Tx, []*store.Row) (busy []*store.Row, err error)
+	// Finish returns the statements that finish the entries' rows.
+	Finish func([]*store.Row) []dialects.Statement
+	// Room is signalled when [Engine.Room] may have grown. It has a buffer of one.
+	Room chan struct{}
+}
+
+// Room is how many new entries the workers of a linked engine want now.
+func (e *Engine) Room() int {
+	r := e.running.Load()
+	if r == nil {
+		return 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if q := r.queues[0]; !r.probes.surveyedAt.IsZero() && q.takesOver() && q.worthClaiming() {
+		return q.room()
+	}
+	return 0
+}
+
+// offerRoom needs the runner's mutex.
+func (l *Link) offerRoom(q *queue) {
+	if l != nil && q.worthClaiming() {
+		signal(l.Room).raise()
+	}
+}
+
+// finishing returns what goes ahead of the items' completion.
+func (l *Link) finishing(items []*item) []dialects.Statement {
+	if l == nil {
+		return nil
+	}
+	return l.Finish(rowsOf(items))
+}
+
+func rowsOf(items []*item) []*store.Row {
+	rows := make([]*store.Row, len(items))
+	for i, it := range items {
+		rows[i] = it.Row
+	}
+	return rows
+}
+
+// Transact runs fn in a transaction of the engine's own, and again after a deadlock.
+func (e *Engine) Transact(ctx context.Context, fn func(context.Context, *txctx.Tx) error) error {
+	return e.Pool.txm.RunTx(txctx.Detach(ctx), fn, txctx.Isolation(sql.LevelReadCommitted), txctx.Retry(5))
+}
+
+// completeLinked finishes entries together with their rows, and returns those
+// that it did. The rest wait for the next round, but for one whose row the
+// database refuses: that has failed.
+func (r *runner) completeLinked(ctx context.Context, batch []*item) (done []*item, err error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	done, busy, refusal := r.tryLinked(ctx, batch)
+	if refusal == nil {
+		r.postpone(busy)
+		return done, nil
+	}
+	lost, err := r.findLost(ctx, nil, batch, nil)
+	switch {
+	case err != nil:
+		return batch, err
+	case lost > 0:
+		r.postpone(batch)
+	case len(batch) == 1:
+		it, retry := batch[0], batch[0].retryFor(refusal)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		it.returning, it.retry, it.err = true, retry, refusal
+		r.settler.returns = append(r.settler.returns, it)
+	default:
+		for half := range slices.Chunk(batch, (len(batch)+1)/2) {
+			if items, err := r.completeLinked(ctx, half); err != nil {
+				r.postpone(items) // the next round meets the error again, and reports it
+			} else {
+				done = append(done, items...)
+			}
+		}
+	}
+	return done, nil
+}
+
+func (r *runner) postpone(items []*item) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.settler.done = append(r.settler.done, items...)
+}
+
+func (r *runner) tryLinked(ctx context.Context, batch []*item) (done, busy []*item, err error) {
+	err = r.Transact(ctx, func(ctx context.Context, tx *txctx.Tx) error {
+		rows, err := r.Link.Lock(ctx, tx, rowsOf(batch))
+		var ids []int64
+		for _, row := range rows {
+			ids = append(ids, row.ID.Seq)
+		}
+		if busy, done = partition(batch, ids); err != nil || len(done) == 0 {
+			return err
+		}
+		return dialects.Run(ctx, tx, append(r.Link.finishing(done), r.Store.Completion(heldOf(done))...)...)
+	})
+	return done, busy, err
+}
+
+// Admit waits until the run may use a connection outside its transaction, which must not be open.
+func (run *Run) Admit(ctx context.Context) (release func(), err error) {
+	return run.queue.gate.Acquire(ctx)
+}
+
+// Interrupted reports whether a stop, or the loss of its entry, has cancelled the run.
+func (run *Run) Interrupted() bool {
+	r := run.queue.r
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return run.interrupted
+}
+
+// IfHeld runs statements in a transaction of their own, unless the run's entry is
+// no longer ours, and reports whether it did. It works after the run has timed out.
+func (run *Run) IfHeld(statements []dialects.Statement) (held bool, err error) {
+	r, it := run.queue.r, run.items[0]
+	err = run.aside(func(ctx context.Context, tx *txctx.Tx) (err error) {
+		if held, err = r.Store.Holds(ctx, tx, it.ID.Seq, it.token); err != nil || !held {
+			return err
+		}
+		return dialects.Run(ctx, tx, statements...)
+	})
+	return held, err
+}
+
+// Withdraw removes the run's entry, together with statements, as one that neither
+// succeeded nor failed. The handler must return the result.
+func (run *Run) Withdraw(statements []dialects.Statement) error {
+	r, it := run.queue.r, run.items[0]
+	r.mu.Lock()
+	it.fenced = true
+	r.mu.Unlock()
+	err := run.aside(func(ctx context.Context, tx *txctx.Tx) error {
+		return dialects.Run(ctx, tx, append(statements, r.Store.Removal(it.ID.Seq, it.token))...)
+	})
+	if err != nil && !errors.Is(err, store.ErrNotHeld) {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	it.lost = true
+	return errNotStarted
+}
+
+func (run *Run) aside(fn func(context.Context, *txctx.Tx) error) error {
+	r := run.queue.r
+	release, err := run.Admit(r.hard)
+	if err != nil {
+		return err
+	}
+	defer release()
+	ctx, cancel := r.statement(max(r.lease, 10*lastWords))
+	defer cancel()
+	return r.Transact(ctx, fn)
+}
+
+// Outage keeps the failures of one activity to a few lines of log, and paces its retries.
+type Outage struct {
+	Engine *Engine
+	What   string
+	state  trouble
+}
+
+// Note records a result. After an error it waits before returning, unless ctx has ended.
+func (o *Outage) Note(ctx context.Context, err error) {
+	if err == nil {
+		o.state.clear(o.Engine.Logger, o.What)
+	} else if ctx.Err() == nil {
+		sleep(ctx, o.state.fail(o.Engine.Logger, o.What, err), nil)
+	}
+}
