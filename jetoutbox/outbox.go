@@ -9,7 +9,9 @@ import (
 	"sync"
 
 	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/peek"
 	"github.com/jetoutbox/outbox/internal/query"
+	"github.com/jetoutbox/outbox/internal/scope"
 	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/txctx"
 )
@@ -19,14 +21,20 @@ type Outbox struct {
 	txm    *txctx.Manager
 	config Config
 	// main works Config.Table. Channels may add other tables.
-	main *engine.Engine
+	main   *engine.Engine
+	health healthCache
 
-	mu       sync.Mutex
-	engines  map[string]*engine.Engine
-	tasks    map[string]*definition // by name and alias
-	channels map[string]*Channel
-	running  bool
+	mu        sync.Mutex
+	engines   map[string]*engine.Engine
+	tasks     map[string]*definition // by name and alias
+	channels  map[string]*Channel
+	periodics []periodic
+	running   bool
+
+	outboxWindow
 }
+
+type outboxWindow = peek.Window[peek.Outbox]
 
 // New returns an outbox on the manager's database, having seen to its tables as
 // cfg.SchemaMode says. It starts nothing: call [Outbox.Run] or [Outbox.Drain].
@@ -42,11 +50,20 @@ func New(ctx context.Context, txm *txctx.Manager, cfg Config) (*Outbox, error) {
 		cfg.WakeUp = engine.PoolOf(txm).WakeUp()
 	}
 	o := &Outbox{txm: txm, config: cfg, tasks: map[string]*definition{}, channels: map[string]*Channel{}}
+	o.outboxWindow = peek.At(peek.Outbox{Now: o.now, NextTick: o.nextTick})
+	if len(cfg.TxMiddleware) > 0 {
+		o.config.Middleware = append(slices.Clip(cfg.Middleware), o.enclose)
+	}
 	if o.main, err = o.newEngine(ctx, cfg.Table); err != nil {
 		return nil, fmt.Errorf("jetoutbox: %w", err)
 	}
 	o.engines = map[string]*engine.Engine{cfg.Table: o.main}
 	return o, nil
+}
+
+// enclose is the last Middleware, which lets a unit of work clean up after the commit.
+func (o *Outbox) enclose(ctx context.Context, _ *Run, next func(context.Context) error) error {
+	return scope.Enclose(ctx, o.txm, o.config.Logger, next)
 }
 
 // Manager returns the transaction manager that the outbox was made with.

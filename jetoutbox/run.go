@@ -39,7 +39,9 @@ func (o *Outbox) Run(ctx context.Context) error {
 	defer stop()
 	var group sync.WaitGroup
 	var once sync.Once
+	group.Go(func() { o.tickLoop(ctx) })
 	for e, queues := range plan {
+		group.Go(func() { o.advertise(ctx, e, queues) })
 		group.Go(func() {
 			if failure := e.Run(ctx, queues); failure != nil {
 				once.Do(func() { err = fmt.Errorf("jetoutbox: %w", failure) })
@@ -60,8 +62,9 @@ type Summary struct {
 }
 
 // Drain works what is due until nothing is, including what the handlers
-// schedule. Entries that are due later, held by another worker, or meant for a
-// sink that is down stay. Unlike Run, it returns the database's errors.
+// schedule and the periodic tasks that were due at its start. Entries that are
+// due later, held by another worker, or meant for a sink that is down stay.
+// Unlike Run, it returns the database's errors.
 func (o *Outbox) Drain(ctx context.Context) (Summary, error) {
 	o.mu.Lock()
 	plan, err := o.plan()
@@ -70,6 +73,8 @@ func (o *Outbox) Drain(ctx context.Context) (Summary, error) {
 	if err = errors.Join(err, o.checkOutside(ctx)); err != nil {
 		return total, fmt.Errorf("jetoutbox: %w", err)
 	}
+	// Once, so that a short interval cannot keep it going. A failure stops no other work.
+	tickErr := o.fireAll(ctx)
 	for {
 		before := total
 		for e, queues := range plan {
@@ -81,9 +86,18 @@ func (o *Outbox) Drain(ctx context.Context) (Summary, error) {
 		}
 		// A handler of one table may have written to another.
 		if len(plan) == 1 || total.Succeeded == before.Succeeded {
-			return total, nil
+			break
 		}
 	}
+	if tickErr != nil {
+		return total, fmt.Errorf("jetoutbox: draining: %w", tickErr)
+	}
+	return total, nil
+}
+
+// works reports whether this process runs the task.
+func (o *Outbox) works(def *definition) bool {
+	return def.handler.IsValid() && (o.config.Work == nil || slices.Contains(o.config.Work, def.queue))
 }
 
 // plan returns, for each table, the queues that this process works.
@@ -94,7 +108,7 @@ func (o *Outbox) plan() (map[*engine.Engine][]*engine.Queue, error) {
 	for _, name := range slices.Sorted(maps.Keys(o.tasks)) {
 		def := o.tasks[name]
 		known[def.queue] = true
-		if !def.handler.IsValid() || c.Work != nil && !slices.Contains(c.Work, def.queue) {
+		if !o.works(def) {
 			continue
 		}
 		q := queues[def.queue]

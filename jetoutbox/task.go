@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/call"
+	"github.com/jetoutbox/outbox/internal/peek"
 )
 
 // Task is a function that can be scheduled. F is func(context.Context, args...) error.
@@ -20,7 +21,10 @@ type Task[F any] struct {
 
 	def     *definition
 	options callOptions
+	taskWindow
 }
+
+type taskWindow = peek.Window[*peek.Task]
 
 // definition is what all of a task's copies share.
 type definition struct {
@@ -30,6 +34,7 @@ type definition struct {
 	txType    reflect.Type
 	variadic  bool
 	handler   reflect.Value
+	shown     peek.Task
 
 	queue         string
 	aliases       []string
@@ -99,6 +104,7 @@ func (o *Outbox) define(name string, fn reflect.Type, opts []TaskOption) (*defin
 			return nil, fmt.Errorf("NoTransaction leaves nothing to pass for the %v parameter", def.txType)
 		}
 	}
+	def.shown = peek.Task{Signature: signature, Names: def.names()}
 	return def, nil
 }
 
@@ -165,7 +171,7 @@ func (t *Task[F]) With(opts ...CallOption) *Task[F] {
 }
 
 func newTask[F any](def *definition, options callOptions) *Task[F] {
-	t := &Task[F]{def: def, options: options}
+	t := &Task[F]{def: def, options: options, taskWindow: peek.At(&def.shown)}
 	t.Schedule = reflect.MakeFunc(reflect.TypeFor[F](), func(in []reflect.Value) []reflect.Value {
 		var err error
 		if failure := def.schedule(in, &t.options); failure != nil {
