@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/engine"
@@ -16,7 +17,7 @@ func (c *Channel) publish(ctx context.Context, r *engine.Run) error {
 	o := c.outbox
 	records, corrupt := recordsOf(r)
 	if corrupt != nil {
-		return corrupt
+		return engine.Unsent{Named: corrupt}
 	}
 	var run *Run
 	if o.hasMiddleware() {
@@ -28,39 +29,53 @@ func (c *Channel) publish(ctx context.Context, r *engine.Run) error {
 	err := o.invoke(ctx, r, run, false, func(ctx context.Context, _ *txctx.Tx) error {
 		return tidy(c.config.Sink.Publish(ctx, records), len(records))
 	})
-	if named, ok := errors.AsType[BatchError](tidy(err, len(records))); ok {
+	err = tidy(err, len(records))          // middleware may have wrapped or joined it
+	if named, ok := err.(BatchError); ok { //nolint:errorlint // tidy leaves it bare
 		return engine.Named(named)
 	}
-	return tidy(err, len(records))
+	return err
 }
 
-// tidy drops a BatchError's nil members, and the BatchError if it has no others.
+// tidy returns nil, a bare BatchError with only real failures, or an error for
+// the whole batch. Records count as delivered only if every part of err says so.
 func tidy(err error, size int) error {
-	named, ok := errors.AsType[BatchError](err)
-	if !ok {
+	if _, ok := errors.AsType[BatchError](err); !ok {
 		return err
 	}
 	failed := BatchError{}
-	for i, cause := range named {
-		switch {
-		case cause == nil:
-		case i < 0 || i >= size:
+	if !gather(err, failed) {
+		return errors.New(err.Error())
+	}
+	for i, cause := range failed {
+		if i < 0 || i >= size {
 			return fmt.Errorf("the sink named record %d of a batch of %d: %s", i, size, cause.Error())
-		default:
-			failed[i] = cause
 		}
 	}
-	_, bare := err.(BatchError) //nolint:errorlint // wrapped, it may be joined to a real failure
-	switch {
-	case len(failed) > 0:
-		return failed
-	case bare:
+	if len(failed) == 0 {
 		return nil
 	}
-	return errors.New(err.Error())
+	return failed
 }
 
-// recordsOf decodes a batch. If some of it is corrupt, the rest goes round again.
+// gather merges the BatchErrors in err, and reports whether it has nothing else.
+func gather(err error, failed BatchError) bool {
+	switch e := err.(type) { //nolint:errorlint // it walks the tree itself
+	case BatchError:
+		for i, cause := range e {
+			if cause != nil && failed[i] == nil {
+				failed[i] = cause
+			}
+		}
+		return true
+	case interface{ Unwrap() error }:
+		return gather(e.Unwrap(), failed)
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(e.Unwrap(), func(part error) bool { return !gather(part, failed) })
+	}
+	return false
+}
+
+// recordsOf decodes a batch, and names the records that are corrupt.
 func recordsOf(r *engine.Run) ([]Record, engine.Named) {
 	records := make([]Record, r.Len())
 	var corrupt engine.Named
@@ -83,11 +98,6 @@ func recordsOf(r *engine.Run) ([]Record, engine.Named) {
 		records[i] = Record{
 			ID: row.ID.String(), Type: meta.Type, AggregateID: meta.AggregateID, PartitionKey: row.OrderKey, Headers: meta.Headers,
 			Payload: row.Payload, CreatedAt: time.UnixMicro(row.CreatedAt).UTC(), Attempt: int(row.Attempts) + 1,
-		}
-	}
-	for i := 0; corrupt != nil && i < len(records); i++ {
-		if corrupt[i] == nil {
-			corrupt[i] = Snooze(0)
 		}
 	}
 	return records, corrupt

@@ -53,7 +53,8 @@ type Entry struct {
 	// Holder is the instance that holds a running entry.
 	Holder    string
 	LastError string
-	// Errors are the first failure and the last four, oldest first.
+	// Errors are up to five failures, oldest first: the latest ones, and the
+	// first since the entry was stored or retried.
 	Errors []Failure
 	// Recovered is set, for a run, if no hand-over or wake-up led to it: a poll
 	// found the entry, or its last holder had lost the lease.
@@ -65,6 +66,8 @@ type Failure struct {
 	At      time.Time `json:"at"`
 	Attempt int       `json:"attempt"`
 	Error   string    `json:"error"`
+	// Fatal is set if it made the entry a dead letter.
+	Fatal bool `json:"fatal,omitempty"`
 }
 
 // EntryListener follows entries through their life. Set the functions you need.

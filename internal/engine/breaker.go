@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/store"
@@ -21,7 +22,7 @@ type breaker struct {
 	restUntil time.Time
 	// lastSuccess is when the latest call that succeeded began.
 	lastSuccess time.Time
-	// cause is set once a record that nothing speaks against has failed too.
+	// cause is set once a batch has failed that had no suspect record in it.
 	cause   error
 	trouble trouble
 }
@@ -48,12 +49,12 @@ func (run *Run) finishUnnamed(v verdict, err error, now time.Time) {
 				it.failedAt = r.firstFailure(it, now)
 			}
 		}
-		if v.steer.kind != permanent && (v.steer.kind != plain || !b.suspects(it)) {
-			b.cause = err
-		}
 		if v.steer.kind == plain || v.steer.kind == permanent {
 			it.split = (len(run.items) + 1) / 2
 		}
+	}
+	if v.steer.kind != permanent && (v.steer.kind != plain || !slices.ContainsFunc(run.items, b.suspects)) {
+		b.cause = err
 	}
 	if alone && (v.steer.kind == permanent || b.cause == nil) {
 		b.streak = 0
@@ -67,6 +68,7 @@ func (run *Run) finishUnnamed(v verdict, err error, now time.Time) {
 		// Through the table, where an operator sees why, and behind the others.
 		retry := v.retries[0]
 		retry.Charged, retry.Delay, retry.Dead = false, 0, now.Sub(first.failedAt) > q.Batch.MaxAge
+		first.remember(retry)
 		r.retry(first, retry, err)
 	} else {
 		q.putBack(run.items)
@@ -90,7 +92,7 @@ func (run *Run) rest(s steer, now time.Time) {
 
 // firstFailure is when an entry first failed, by our clock.
 func (r *runner) firstFailure(it *item, now time.Time) time.Time {
-	history := store.History(it.Errors)
+	history := store.SinceRetry(store.History(it.Errors))
 	if len(history) == 0 {
 		return now
 	}

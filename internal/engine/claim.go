@@ -140,7 +140,7 @@ func (r *runner) planClaim(q *queue) (claim, bool) {
 	q.turn++
 	next.due, r.claiming = false, true
 	// Rows that turn out to be behind their key use no room, so a claim may ask for more.
-	limit := max((q.room()+due-1)/due, q.parking)
+	limit := max((q.room()+due-1)/due, min(q.parking, q.capacity()-q.held-q.reserved))
 	return claim{next, next.cursor, min(limit, r.PollBatch, r.Store.MaxRows()), next.polled}, true
 }
 

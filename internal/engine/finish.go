@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/store"
@@ -91,7 +92,8 @@ func (run *Run) offerNext() {
 
 // verdict is a failure, worked out ahead of the lock: that calls the user's code.
 type verdict struct {
-	named Named
+	named  Named
+	unsent bool
 	// retries are by index. Without named there is one, for a lone entry.
 	retries map[int]*store.Retry
 	steer   steer
@@ -104,6 +106,7 @@ func (run *Run) judge(err error) (v verdict) {
 	v.retries, v.steer = map[int]*store.Retry{}, steering(err)
 	if named, ok := errors.AsType[Named](err); ok && run.queue.Batch != nil {
 		v.named = named
+		_, v.unsent = errors.AsType[Unsent](err)
 		for i, err := range named {
 			v.retries[i] = run.items[i].retryFor(err)
 		}
@@ -123,15 +126,20 @@ func (it *item) retryFor(err error) *store.Retry {
 	attempt := int(it.Attempts) + 1
 	// fmt survives an Error method that panics, as that of a nil pointer may.
 	retry.Charged, retry.Error = true, store.CleanError(fmt.Sprint(err))
-	at := time.UnixMicro(it.lane.queue.r.Store.HostClock()).UTC()
-	retry.History = store.Remember(it.Errors, listener.Failure{At: at, Attempt: attempt, Error: retry.Error})
 	switch {
 	case s.kind == permanent || attempt >= it.lane.MaxAttempts:
 		retry.Dead, retry.Delay = true, 0
 	case s.kind == plain:
 		retry.Delay = it.lane.Backoff(attempt)
 	}
+	it.remember(retry)
 	return retry
+}
+
+// remember gives retry the entry's history, with this failure.
+func (it *item) remember(retry *store.Retry) {
+	at := time.UnixMicro(it.lane.queue.r.Store.HostClock()).UTC()
+	retry.History = store.Remember(it.Errors, listener.Failure{At: at, Attempt: int(it.Attempts) + 1, Error: retry.Error, Fatal: retry.Dead})
 }
 
 // finishNamed handles a batch in which the sink said which records failed.
@@ -147,8 +155,8 @@ func (run *Run) finishNamed(v verdict) {
 		case v.named[i] != nil:
 			failed = it.strand
 			r.retry(it, v.retries[i], v.named[i])
-		case run.usedTx:
-			again = append(again, it) // its writes were rolled back with the batch
+		case run.usedTx || v.unsent:
+			again = append(again, it) // or its writes were rolled back with the batch
 		default:
 			delivered = true
 			r.complete(it)
@@ -178,7 +186,7 @@ func (q *queue) putBack(items []*item) {
 		case s == nil:
 			q.enqueue(items[0])
 		default:
-			s.waiting = append(items[:n:n], s.waiting...)
+			s.waiting = slices.Concat(items[:n], s.waiting)
 		}
 		items = items[n:]
 	}

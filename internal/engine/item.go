@@ -30,6 +30,8 @@ type item struct {
 	split    int
 	failedAt time.Time
 
+	// lockedUntil puts off its completion, as another transaction has its row.
+	lockedUntil time.Time
 	// returning: it goes back to the table, as retry says if a run of it has ended.
 	returning bool
 	retry     *store.Retry
@@ -49,7 +51,7 @@ func (it *item) suspect() bool { return it.Losses >= suspectLosses }
 func (it *item) interrupt() {
 	if it.run != nil {
 		it.run.interrupted = true
-		it.run.cancel()
+		it.run.ctx.cancel()
 	}
 }
 

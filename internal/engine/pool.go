@@ -119,6 +119,9 @@ func (p *Pool) Reserved(ctx context.Context, fn func(*sql.Conn) error) error {
 	}
 	return p.withTurn(ctx, func() (err error) {
 		if p.conn == nil {
+			// A dead idle connection must not keep the turn from renewals.
+			ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+			defer cancel()
 			if p.conn, err = p.txm.Pool().Conn(ctx); err != nil {
 				return err
 			}

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"database/sql"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/store"
@@ -20,6 +22,10 @@ func (r *runner) renewLoop() {
 			if !it.lost && it.deadline.Sub(now) < it.lane.queue.Lease*2/3 {
 				due = append(due, it)
 			}
+		}
+		if len(due) > 0 && r.Pool.singleWriter() {
+			// The wait for the lock may outlast the others' leases too.
+			due = slices.DeleteFunc(slices.Collect(maps.Values(r.items)), func(it *item) bool { return it.lost })
 		}
 		r.mu.Unlock()
 		if wait = r.lease; len(due) > 0 {

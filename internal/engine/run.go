@@ -21,8 +21,7 @@ type Run struct {
 	one     [1]*item
 	solo    bool
 	started time.Time
-	ctx     context.Context
-	cancel  context.CancelFunc
+	ctx     runContext
 
 	// These are guarded by the runner's mutex, as a middleware may leave the
 	// handler running on another goroutine.
@@ -56,6 +55,7 @@ func (run *Run) Transact(ctx context.Context, fn func(context.Context, *txctx.Tx
 // transaction to commit ahead of them, a crash would replay them out of order.
 func (run *Run) acquire(ctx context.Context) (func(), error) {
 	r := run.queue.r
+	defer run.ctx.pause()()
 	for {
 		r.mu.Lock()
 		lost, behind := false, false
@@ -63,6 +63,7 @@ func (run *Run) acquire(ctx context.Context) (func(), error) {
 			lost = lost || it.lost || it.run != run || run.committed || it.strand != nil && it.strand.broken
 			behind = behind || it.strand != nil && it.strand.uncompleted > 0
 		}
+		run.interrupted = run.interrupted || lost // whatever follows is not the entry's fault
 		round := r.settler.round
 		r.settler.hurry = r.settler.hurry || behind
 		r.mu.Unlock()
@@ -111,14 +112,14 @@ func (run *Run) execute() {
 				defer run.queue.replaceWorker()
 			}
 		}
-		if err != nil && errors.Is(run.ctx.Err(), context.DeadlineExceeded) {
+		if err != nil && run.ctx.timedOut() {
 			err = fmt.Errorf("timed out after %v: %w", run.items[0].lane.Timeout, err)
 		}
-		run.cancel()
+		run.ctx.cancel()
 		run.finish(err)
 	}()
 	if err = run.prepare(); err == nil {
-		err = run.items[0].lane.Handle(run.ctx, run)
+		err = run.items[0].lane.Handle(&run.ctx, run)
 	}
 	returned = true
 }
@@ -152,7 +153,8 @@ func (run *Run) prepare() error {
 	if first.Crashes >= fatalCrashes {
 		return Permanent(fmt.Errorf("the process ended %d times while running this entry", first.Crashes))
 	}
-	release, err := run.queue.gate.Acquire(run.ctx)
+	defer run.ctx.pause()()
+	release, err := run.queue.gate.Acquire(&run.ctx)
 	if err != nil {
 		return errNotStarted
 	}
@@ -170,7 +172,7 @@ func (run *Run) prepare() error {
 		return err
 	})
 	if wait > 0 || !ready {
-		sleep(run.ctx, wait, nil)
+		sleep(&run.ctx, wait, nil)
 		return errNotStarted
 	}
 	return nil

@@ -20,13 +20,15 @@ type settler struct {
 	// urgent: a key waits for a result. hurry: a handler does.
 	urgent, hurry bool
 	writing       bool
+	// stuck is how many of done wait for a lock.
+	stuck int
 	// round is closed, and replaced, whenever completions have been written.
 	round chan struct{}
 }
 
-func (s *settler) pending() int { return len(s.done) + len(s.returns) }
+func (s *settler) pending() int { return len(s.done) - s.stuck + len(s.returns) }
 
-func (s *settler) idle() bool { return !s.writing && s.pending() == 0 && len(s.retains) == 0 }
+func (s *settler) idle() bool { return !s.writing && len(s.done)+len(s.returns)+len(s.retains) == 0 }
 
 // complete records a success in the next batch.
 func (r *runner) complete(it *item) {
@@ -37,7 +39,7 @@ func (r *runner) complete(it *item) {
 		it.strand.uncompleted++
 	}
 	urgent := it.solo || it.strand != nil && len(it.strand.waiting) == 0
-	if s.pending() == 1 || len(s.done) == r.Store.MaxRows() || urgent && !s.urgent || it.lane.queue.backlogged() {
+	if s.pending() == 1 || s.pending() == r.Store.MaxRows() || urgent && !s.urgent || it.lane.queue.backlogged() {
 		r.settleNow.raise()
 	}
 	s.urgent = s.urgent || urgent
@@ -101,7 +103,7 @@ func (r *runner) untilSettle(last time.Time) time.Duration {
 		return time.Hour
 	case s.hurry || s.pending() >= r.Store.MaxRows():
 		gap = 0
-	case len(s.done) > 0 && (r.draining || r.stopping) && r.running == 0:
+	case len(s.done) > s.stuck && (r.draining || r.stopping) && r.running == 0:
 		gap = 0
 	case s.urgent || r.draining || r.stopping:
 		gap = pace
@@ -113,57 +115,88 @@ func (r *runner) untilSettle(last time.Time) time.Duration {
 	return wait
 }
 
-// writeDone completes a batch, all or none, so that a key's entries go only as a prefix.
-func (r *runner) writeDone(ctx context.Context) error {
-	var held store.Held
-	var batch []*item
+// lockedRetry is when a completion that met a locked row is tried again.
+const lockedRetry = 50 * time.Millisecond
+
+// nextDone takes a batch of successes. One whose row was locked stays, with the rest of its key.
+func (r *runner) nextDone() (batch []*item) {
 	r.mu.Lock()
-	s := &r.settler
-	n := min(len(s.done), 2*r.Store.MaxRows())
-	for _, it := range s.done[:n] {
-		if it.lost || it.strand != nil && it.strand.broken {
+	defer r.mu.Unlock()
+	s, now := &r.settler, time.Now()
+	var held map[*strand]bool
+	s.done = slices.DeleteFunc(s.done, func(it *item) bool {
+		switch {
+		case it.lost || it.strand != nil && it.strand.broken:
 			if it.strand != nil {
 				it.strand.uncompleted--
 			}
-			s.returns = append(s.returns, it)
-			continue
+			it.returning, s.returns = true, append(s.returns, it)
+			s.endRound()
+		case len(batch) == 2*r.Store.MaxRows() || held[it.strand]:
+			return false
+		case now.Before(it.lockedUntil):
+			if it.strand != nil {
+				if held == nil {
+					held = map[*strand]bool{}
+				}
+				held[it.strand] = true
+			}
+			return false
+		default:
+			batch = append(batch, it)
 		}
-		batch = append(batch, it)
-		held.Add(it.ID.Seq, it.token)
+		return true
+	})
+	s.stuck = 0
+	if len(batch) < 2*r.Store.MaxRows() {
+		s.stuck = len(s.done)
 	}
-	s.done = slices.Delete(s.done, 0, n)
-	r.mu.Unlock()
-	if n == 0 {
-		return errNothing
-	}
+	return batch
+}
 
-	var err error
-	if r.Link != nil {
+func (s *settler) endRound() {
+	close(s.round)
+	s.round = make(chan struct{})
+}
+
+// writeDone completes a batch, all or none, so that a key's entries go only as a prefix.
+func (r *runner) writeDone(ctx context.Context) (err error) {
+	batch := r.nextDone()
+	var missed []int64
+	switch {
+	case len(batch) == 0:
+		return errNothing
+	case r.Link != nil:
 		batch, err = r.completeLinked(ctx, batch)
-	} else if len(batch) > 0 {
-		err = r.Store.Complete(ctx, held)
+	default:
+		missed, err = r.Store.Complete(ctx, heldOf(batch))
 	}
-	var reports []Report
-	if err != nil {
+	if err != nil || missed != nil {
 		if lost, ownErr := r.findLost(ctx, nil, batch, nil); ownErr == nil && lost > 0 {
 			err = nil
 		}
+		locked, _ := partition(batch, missed)
 		r.mu.Lock()
-		s.done, s.hurry = append(batch, s.done...), true
-	} else {
-		r.mu.Lock()
-		for _, it := range batch {
-			if it.strand != nil {
-				it.strand.uncompleted--
-			}
-			reports = r.completed(reports, it)
+		defer r.mu.Unlock()
+		for _, it := range locked {
+			it.lockedUntil = time.Now().Add(lockedRetry)
 		}
+		r.settler.done, r.settler.hurry = append(batch, r.settler.done...), true
+		r.settler.endRound()
+		return err
 	}
-	close(s.round)
-	s.round = make(chan struct{})
+	var reports []Report
+	r.mu.Lock()
+	for _, it := range batch {
+		if it.strand != nil {
+			it.strand.uncompleted--
+		}
+		reports = r.completed(reports, it)
+	}
+	r.settler.endRound()
 	r.mu.Unlock()
 	r.report(reports)
-	return err
+	return nil
 }
 
 // completed notes a committed success.

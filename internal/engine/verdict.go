@@ -65,6 +65,11 @@ func steering(err error) steer {
 	return steer{}
 }
 
+// Unsent is a Named for a batch of which nothing was sent: the other entries go round again.
+type Unsent struct{ Named }
+
+func (u Unsent) Unwrap() error { return u.Named }
+
 // Named is the failures of single entries of a batch, by index.
 type Named map[int]error
 

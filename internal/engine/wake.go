@@ -11,9 +11,9 @@ import (
 // A message is the table and then names, with spaces between. Without names it
 // means any name, and empty it means any table.
 const (
-	maxMessage       = 4000
-	notifyTimeout    = 2 * time.Second
-	subscribeTimeout = 2 * time.Second
+	maxMessage     = 4000
+	notifyTimeout  = 2 * time.Second
+	connectTimeout = 3 * time.Second
 )
 
 // Wake tells workers, here and elsewhere, of new work under the names, or under any.

@@ -101,7 +101,7 @@ func (w serverWakeUp) Listen(ctx context.Context, receive func(string)) error {
 		err := p.Reserved(ctx, func(conn *sql.Conn) error {
 			if conn != subscribed {
 				// Not under ctx alone: a stalled server must not keep the turn from renewals.
-				bounded, cancel := context.WithTimeout(ctx, subscribeTimeout)
+				bounded, cancel := context.WithTimeout(ctx, connectTimeout)
 				defer cancel()
 				if err := w.server.Subscribe(bounded, conn); errors.Is(err, errors.ErrUnsupported) {
 					unsupported = err

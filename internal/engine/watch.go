@@ -50,11 +50,10 @@ func (r *runner) watchRuns(now time.Time, tick time.Duration) (overdue []*item) 
 		if it.deadline.Sub(now) < tick && !r.Pool.singleWriter() {
 			it.interrupt()
 		}
-		running := now.Sub(run.started)
-		if running > it.lane.Timeout+stale && !run.overdue {
+		if deadline, _ := run.ctx.Deadline(); now.Sub(deadline) > stale && run.ctx.timedOut() && !run.overdue {
 			run.overdue, overdue = true, append(overdue, it)
 		}
-		if s := it.strand; s != nil && running > stale && len(s.waiting) > run.queue.size {
+		if s := it.strand; s != nil && now.Sub(run.started) > stale && len(s.waiting) > run.queue.size {
 			r.closeStrand(s) // its followers use up room that other keys could
 		}
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
 )
@@ -43,7 +42,7 @@ func (q *queue) next(now time.Time) *Run {
 	if len(run.items) == 0 {
 		return nil
 	}
-	run.ctx, run.cancel = context.WithDeadline(q.r.base, now.Add(run.items[0].lane.Timeout))
+	run.ctx.start(q.r.base, now, run.items[0].lane.Timeout)
 	for _, it := range run.items {
 		it.run = run
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
@@ -29,12 +30,32 @@ func (s *Store) renderCompletes() completeStatements {
 func (s *Store) Completion(h Held) []dialects.Statement { return s.withPreamble(s.completion(h)) }
 
 // Complete finishes all the entries or, if one is no longer held, none.
-func (s *Store) Complete(ctx context.Context, h Held) error {
-	err := s.write(ctx, nil, s.completion(h)...)
-	if errors.Is(err, errLeaseLost) {
-		return errors.Join(err, s.readIDStep(ctx)) // a changed step looks like this
+//
+// On MySQL an application's transaction keeps the lock of a row that it failed
+// to cancel. Rather than wait, Complete finishes none and returns the entries
+// that it could not lock.
+func (s *Store) Complete(ctx context.Context, h Held) (missed []int64, err error) {
+	if s.traits.Compound || s.dialect.SingleWriter() {
+		return nil, s.write(ctx, nil, s.completion(h)...)
 	}
-	return err
+	err = s.transact(ctx, nil, func(r dialects.Runner) error {
+		var locked []int64
+		for _, ids := range s.chunks(h.IDs) {
+			if err := dialects.Run(ctx, r, s.query(s.leases.renew.pick, collect(&locked), ids, h.Tokens)); err != nil {
+				return err
+			}
+		}
+		if len(locked) == len(h.IDs) {
+			return dialects.Run(ctx, r, s.completion(h)...)
+		}
+		slices.Sort(locked)
+		missed = slices.DeleteFunc(slices.Clone(h.IDs), func(id int64) bool { _, ok := slices.BinarySearch(locked, id); return ok })
+		return nil
+	})
+	if err == nil && missed != nil {
+		err = s.readIDStep(ctx) // a changed step looks like this too
+	}
+	return missed, err
 }
 
 func (s *Store) completion(h Held) []dialects.Statement {

@@ -94,14 +94,29 @@ func History(data []byte) []listener.Failure {
 	return history
 }
 
-// Remember returns the history with f added. The first failure always stays,
-// as it tells since when the entry has been failing.
+// SinceRetry returns the failures that came after the entry was last dead.
+func SinceRetry(history []listener.Failure) []listener.Failure {
+	for i, f := range slices.Backward(history) {
+		if f.Fatal {
+			return history[i+1:]
+		}
+	}
+	return history
+}
+
+// Remember returns the history with f added. The first failure since a retry
+// always stays, as it tells for how long the entry has been failing.
 func Remember(data []byte, f listener.Failure) []byte {
 	f.Error = clean(f.Error, maxHistoryError)
-	history := append(History(data), f)
-	if len(history) > maxHistory {
-		history = slices.Delete(history, 1, len(history)-maxHistory+1)
+	history := History(data)
+	for len(history) >= maxHistory {
+		oldest := 0
+		if len(SinceRetry(history)) == len(history) {
+			oldest = 1
+		}
+		history = slices.Delete(history, oldest, oldest+1)
 	}
+	history = append(history, f)
 	data, _ = json.Marshal(history) // these fields always encode
 	return data
 }

@@ -1,0 +1,153 @@
+package jetoutbox_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetoutbox/outbox/internal/faultproxy"
+	"github.com/jetoutbox/outbox/internal/fixture"
+	"github.com/jetoutbox/outbox/internal/testdb"
+	"github.com/jetoutbox/outbox/internal/testproc"
+	"github.com/jetoutbox/outbox/jetoutbox"
+	"github.com/jetoutbox/outbox/txctx"
+)
+
+func TestTinyPoolServesFiftyWorkers(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		app := withEffects(fixture.New(t, d, jetoutbox.Config{Workers: 50, Lease: 2 * time.Second, Timeout: 2 * time.Second, MaxAttempts: 1}))
+		app.DB.SetMaxOpenConns(1)
+		if d.Name != testdb.SQLite {
+			assert.ErrorContains(t, app.Run(t.Context()), "needs two")
+			app.DB.SetMaxOpenConns(2)
+		}
+		var runs atomic.Int64
+		task := jetoutbox.MustRegister(app.Outbox, "job", func(ctx context.Context, n int) error {
+			runs.Add(1)
+			err := effect(ctx, app.Txm.DB(ctx), n)
+			time.Sleep(50 * time.Millisecond) // so the last waits for longer than a lease, and than its timeout
+			return err
+		})
+		send(app, task, upTo(60)...)
+		app.Start()
+		app.AwaitCount(jetoutbox.Filter{}, 0)
+		assert.Equal(t, upTo(60), effects(app))
+		assert.EqualValues(t, 60, runs.Load())
+	})
+}
+
+func TestWorkersNeverDeadlockTheApplication(t *testing.T) {
+	t.Parallel()
+	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {
+		var apps []*fixture.App
+		var tasks []*intTask
+		for i := range 5 {
+			app := fixture.New(t, d, jetoutbox.Config{PollInterval: 20 * time.Millisecond, Workers: 4, Backoff: fixture.NoBackoff})
+			app.DB.SetMaxIdleConns(8)
+			apps, tasks = append(apps, app), append(tasks, jetoutbox.MustRegister(app.Outbox, "job", func(ctx context.Context, n int) error {
+				if n%2 == 0 {
+					return nil
+				}
+				return effect(ctx, app.Txm.DB(ctx), n)
+			}))
+			if i > 0 {
+				app.Start()
+			}
+		}
+		withEffects(apps[0])
+		each := scaled(20, 500)
+		inParallel(16, func(p int) {
+			for i := range each {
+				n, via := p*each+i, p%2 // half are handed over, and half claimed
+				task := [...]*intTask{tasks[via], tasks[via].With(jetoutbox.Ordered(fmt.Sprint(i % 4))), tasks[via].With(jetoutbox.UniqueKey(fmt.Sprint(n)))}[i%3]
+				assert.NoError(t, apps[via].Txm.Run(t.Context(), func(ctx context.Context) error {
+					return errors.Join(effect(ctx, apps[via].Txm.DB(ctx), -1), task.Schedule(ctx, n))
+				}))
+			}
+		})
+		apps[0].AwaitCount(jetoutbox.Filter{}, 0)
+		assert.Equal(t, []int{8 * each}, apps[0].Ints("SELECT count(*) FROM effects WHERE n >= 0"))
+	})
+}
+
+func TestTwoProcessesShareASQLiteFile(t *testing.T) {
+	t.Parallel()
+	for _, how := range []string{"open", "plain"} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			d := testdb.New(t, testdb.SQLite)
+			open := d.Open
+			if how == "plain" {
+				open = d.OpenPlain
+			}
+			app := withEffects(fixture.On(t, txctx.NewManager(open(t), d.Dialect), jetoutbox.Config{}))
+			children := []*testproc.Process{testproc.Start(t, "writer", d.DSN, how), testproc.Start(t, "writer", d.DSN, how)}
+			for _, child := range children {
+				assert.Equal(t, "<nil>", child.Await("written"))
+			}
+			app.AwaitCount(jetoutbox.Filter{}, 0)
+			for _, child := range children {
+				assert.Zero(t, child.Terminate())
+				assert.NotContains(t, strings.Join(child.Lines(), "\n"), "locked")
+			}
+			assert.Equal(t, []int{240, 240}, app.Ints("SELECT count(*) FROM effects GROUP BY n"))
+		})
+	}
+}
+
+func TestOutageLeavesAShortLogAndNoTrace(t *testing.T) {
+	t.Parallel()
+	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {
+		proxy := faultproxy.New(t, d.Addr)
+		var log bytes.Buffer
+		cfg := noPoll()
+		cfg.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		app := fixture.New(t, d.Via(proxy.Addr()), cfg)
+		ran, proceed := make(chan int, 100), make(chan struct{})
+		task := jetoutbox.MustRegister(app.Outbox, "job", func(_ context.Context, n int) error { ran <- n; <-proceed; return nil })
+		stop := app.Start()
+		send(app, task, upTo(20)...)
+		receiveN(t, ran, 20)
+
+		proxy.Refuse()
+		proxy.CutAll()
+		close(proceed)
+		_, err := app.Drain(t.Context())
+		require.Error(t, err)
+		time.Sleep(scaled(time.Second, 20*time.Second))
+		proxy.Resume()
+
+		app.AwaitCount(jetoutbox.Filter{}, 0)
+		send(app, task, 99)
+		assert.Equal(t, 99, fixture.Receive(t, ran), "results were kept through the outage, and no poll is needed after it")
+		stop()
+		assert.Contains(t, log.String(), "works again")
+		assert.LessOrEqual(t, strings.Count(log.String(), "\n"), 8, log.String())
+	})
+}
+
+func TestConnectionSettingsChangeNothing(t *testing.T) {
+	t.Parallel()
+	for target, variants := range map[string][]string{
+		testdb.SQLite:   {"plain"},
+		testdb.Postgres: {"plain", "exec", "simple_protocol", "plain,simple_protocol", "pgbouncer"},
+		testdb.MySQL:    {"plain", "clientFoundRows=true,interpolateParams=false,parseTime=false", "plain,clientFoundRows=true,interpolateParams=true,parseTime=true"},
+		testdb.MariaDB:  {"plain,clientFoundRows=true"},
+	} {
+		for _, variant := range variants {
+			t.Run(target+" "+variant, func(t *testing.T) {
+				t.Parallel()
+				allKinds(t, testdb.New(t, target, strings.Split(variant, ",")...), true)
+			})
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package jetoutbox_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetoutbox/outbox/internal/fixture"
+	"github.com/jetoutbox/outbox/internal/testdb"
+	"github.com/jetoutbox/outbox/internal/testproc"
+	"github.com/jetoutbox/outbox/jetoutbox"
+)
+
+func declareJob(app *fixture.App) *intTask {
+	task, err := jetoutbox.Declare[func(context.Context, int) error](app.Outbox, "job")
+	require.NoError(app.T, err)
+	return task
+}
+
+func TestSlowHandlerKeepsItsLease(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		if d.Name == testdb.Postgres { // MySQL's default is this already
+			d = testdb.New(t, d.Name, "exec") // a pooler would refuse the setting
+			d.DSN += "&default_transaction_isolation=repeatable%20read"
+		}
+		const lease = 2 * time.Second
+		var runs atomic.Int64
+		var task *intTask
+		var app *fixture.App
+		idle := make(chan struct{}, 10)
+		for range 2 {
+			own := fixture.New(t, d, jetoutbox.Config{Lease: lease, PollInterval: 50 * time.Millisecond})
+			app, task = own, jetoutbox.MustRegister(own.Outbox, "job", func(ctx context.Context, n int) (err error) {
+				runs.Add(1)
+				duration := scaled(2*lease, 5*lease)
+				if n == 1 {
+					err = effect(ctx, own.Txm.DB(ctx), n)
+				} else {
+					idle <- struct{}{} // on SQLite the other's transaction stalls this one's renewals
+					duration += lease
+				}
+				time.Sleep(duration)
+				return errors.Join(err, ctx.Err())
+			})
+			own.Start()
+		}
+		send(withEffects(app), task, 0)
+		fixture.Receive(t, idle)
+		send(app, task, 1)
+		app.AwaitCount(jetoutbox.Filter{}, 0)
+		assert.EqualValues(t, 2, runs.Load())
+		assert.Equal(t, []int{1}, effects(app))
+	})
+}
+
+func TestKilledWorkersEntriesAreTakenOverAtNoCost(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		app := fixture.New(t, d, jetoutbox.Config{Lease: time.Second, MaxAttempts: 1})
+		ran := make(chan jetoutbox.Entry, 10)
+		task := jetoutbox.MustRegister(app.Outbox, "job", func(ctx context.Context, _ int) error {
+			entry, _ := jetoutbox.EntryFrom(ctx)
+			ran <- entry
+			return nil
+		})
+		send(app, task.With(jetoutbox.Ordered("k")), 0, 1, 2)
+		child := testproc.Start(t, "worker", d.Name, d.DSN, "1s", "hang")
+		child.Await("started 0")
+		assert.Equal(t, "child", app.Entries(jetoutbox.Filter{})[0].Holder)
+		child.Kill()
+		app.Start()
+		for n, entry := range receiveN(t, ran, 3) {
+			assert.Equal(t, []any{fmt.Sprintf("[%d]", n), 1}, []any{strings.TrimSpace(string(entry.Payload)), entry.Attempt})
+			assert.True(t, entry.Recovered || n > 0)
+		}
+	})
+}
+
+func TestFrozenWorkerChangesNothingWhenItWakes(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		app := withEffects(fixture.New(t, d, jetoutbox.Config{Lease: 2 * time.Second, PollInterval: 50 * time.Millisecond, Instance: "parent"}))
+		started, finish := make(chan int, 10), make(chan struct{})
+		task := jetoutbox.MustRegister(app.Outbox, "job", func(ctx context.Context, n int) error {
+			if started <- n; n < 3 {
+				<-finish
+			}
+			return effect(ctx, app.Txm.DB(ctx), n)
+		})
+		send(app, task, upTo(4)...)
+		child := testproc.Start(t, "worker", d.Name, d.DSN, "2s", "late")
+		for range 4 {
+			child.Await("started")
+		}
+		// Holding every row keeps it from being frozen halfway through a renewal.
+		app.Commit(func(ctx context.Context) error {
+			_, err := app.Txm.DB(ctx).ExecContext(ctx, "UPDATE jetoutbox SET losses = 0")
+			child.Stop()
+			return err
+		})
+		app.Start()
+		receiveN(t, started, 4)
+		app.AwaitCount(jetoutbox.Filter{}, 3)
+
+		child.Continue()
+		for range 4 {
+			child.Await("ended")
+		}
+		assert.Zero(t, child.Terminate())
+		entries := app.Entries(jetoutbox.Filter{})
+		require.Len(t, entries, 3)
+		for _, entry := range entries {
+			assert.Equal(t, []any{jetoutbox.Running, "parent", 0}, []any{entry.State, entry.Holder, entry.Attempt})
+		}
+		close(finish)
+		app.AwaitCount(jetoutbox.Filter{}, 0)
+		assert.Equal(t, upTo(4), effects(app))
+	})
+}
+
+func TestEntryThatEndsTheProcessDiesAlone(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		app := withEffects(fixture.New(t, d, jetoutbox.Config{}))
+		send(app, declareJob(app), 1, 2, 0, 3, 4)
+		for range 5 { // two lost leases make it a suspect, and three marked starts convict it
+			child := testproc.Start(t, "worker", d.Name, d.DSN, "700ms", "crash")
+			require.Equal(t, 3, child.Wait())
+		}
+		testproc.Start(t, "worker", d.Name, d.DSN, "700ms", "crash")
+		app.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead}, 1)
+		app.AwaitCount(jetoutbox.Filter{}, 1)
+		assert.Contains(t, app.Entries(jetoutbox.Filter{})[0].LastError, "the process ended 3 times")
+		assert.Equal(t, []int{1, 2, 3, 4}, effects(app))
+	})
+}
+
+// Another holder has a key's first entry, but we have run it and its successor already.
+func TestKeyIsCompletedOnlyAsAPrefix(t *testing.T) {
+	for _, writes := range []bool{false, true} {
+		t.Run(fmt.Sprint("handler writes: ", writes), func(t *testing.T) {
+			everywhere(t, func(t *testing.T, d *testdb.Database) {
+				app := withEffects(fixture.New(t, d, noPoll()))
+				task := jetoutbox.MustRegister(app.Outbox, "job", func(ctx context.Context, n int) error {
+					if n == 0 {
+						_, err := app.DB.ExecContext(ctx, "UPDATE jetoutbox SET token = 1 WHERE id = 1")
+						return err
+					}
+					if writes {
+						return effect(ctx, app.Txm.DB(ctx), n)
+					}
+					return nil
+				})
+				send(app, task.With(jetoutbox.Ordered("k")), 0, 1, 2)
+				assert.Equal(t, jetoutbox.Summary{}, app.MustDrain())
+				assert.Empty(t, effects(app))
+				entries := app.Entries(jetoutbox.Filter{})
+				require.Len(t, entries, 3)
+				assert.Equal(t, []any{jetoutbox.Due, 0}, []any{entries[1].State, entries[1].Attempt})
+			})
+		})
+	}
+}
