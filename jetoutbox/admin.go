@@ -38,6 +38,12 @@ type Filter struct {
 // discarded or never existed.
 var ErrNotFound = errors.New("no such entry")
 
+// ErrInvalidFilter is wrapped by the error for a filter, id or queue name that
+// cannot be used. Nothing was changed.
+var ErrInvalidFilter = errors.New("invalid filter")
+
+func invalidFilter(err error) error { return fmt.Errorf("jetoutbox: %w: %w", ErrInvalidFilter, err) }
+
 const (
 	defaultLimit   = 1000
 	maxFilterIDs   = 10_000
@@ -79,6 +85,9 @@ func (o *Outbox) each(f Filter, fn func(*engine.Engine, store.Filter) error) err
 	var after store.ID
 	if err == nil && f.After.ID != "" {
 		after, err = store.ParseID(f.After.ID)
+	}
+	if err != nil {
+		return invalidFilter(err)
 	}
 	for _, e := range o.allEngines() {
 		place := 1
@@ -154,19 +163,19 @@ func (o *Outbox) Retry(ctx context.Context, f Filter) (int64, error) {
 // discarded entry stays taken for its retention.
 func (o *Outbox) Discard(ctx context.Context, f Filter) (int64, error) {
 	if f.State == "" && f.Name+f.Queue+f.OrderKey+f.UniqueKey+f.Error == "" && f.IDs == nil {
-		return 0, errors.New("jetoutbox: an empty filter would discard everything; name a state, task, queue, key or id")
+		return 0, invalidFilter(errors.New("an empty filter would discard everything; name a state, task, queue, key or id"))
 	}
 	return o.change(ctx, f, (*store.Store).Discard)
 }
 
 func (o *Outbox) change(ctx context.Context, f Filter, fn func(*store.Store, context.Context, store.Filter) error) (total int64, err error) {
+	switch {
+	case f.State == Archived || f.State == Running:
+		return 0, invalidFilter(fmt.Errorf("%s entries cannot be retried or discarded", f.State))
+	case f.Limit != 0:
+		return 0, invalidFilter(errors.New("a Limit applies only to List; pass the IDs of its entries"))
+	}
 	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
-		switch {
-		case f.State == Archived || f.State == Running:
-			return fmt.Errorf("%s entries cannot be retried or discarded", f.State)
-		case f.Limit != 0:
-			return errors.New("a Limit applies only to List; pass the IDs of its entries")
-		}
 		if err := o.checkOutside(ctx); err != nil {
 			return err
 		}

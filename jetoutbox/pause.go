@@ -2,7 +2,6 @@ package jetoutbox
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/jetoutbox/outbox/internal/engine"
@@ -20,8 +19,11 @@ func (o *Outbox) Resume(ctx context.Context, queue string) error {
 }
 
 func (o *Outbox) setPaused(ctx context.Context, queue string, paused bool) error {
+	if err := checkName("queue", strings.TrimPrefix(queue, channelMark)); err != nil {
+		return invalidFilter(err)
+	}
 	return o.each(Filter{}, func(e *engine.Engine, _ store.Filter) error {
-		if err := errors.Join(checkName("queue", strings.TrimPrefix(queue, channelMark)), o.checkOutside(ctx)); err != nil {
+		if err := o.checkOutside(ctx); err != nil {
 			return err
 		}
 		if err := e.Store.SetPaused(ctx, queue, paused); err != nil {

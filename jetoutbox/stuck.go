@@ -28,7 +28,7 @@ func (g DeadGroup) Filter() Filter { return Filter{State: Dead, Name: g.Name, Er
 // largest groups, by default 1,000.
 func (o *Outbox) DeadLetters(ctx context.Context, f Filter) ([]DeadGroup, error) {
 	if f.State = cmp.Or(f.State, Dead); f.State != Dead {
-		return nil, fmt.Errorf("jetoutbox: dead letters are never %.40q; leave State unset", f.State)
+		return nil, invalidFilter(fmt.Errorf("dead letters are never %.40q; leave State unset", f.State))
 	}
 	limit := cmp.Or(f.Limit, defaultLimit)
 	var groups []DeadGroup
@@ -57,7 +57,7 @@ type BlockedKey struct {
 // A limit of 0 means 1,000, and it is at most 10,000.
 func (o *Outbox) BlockedKeys(ctx context.Context, limit int) ([]BlockedKey, error) {
 	if err := inRange("the limit", limit, 0, maxFilterIDs); err != nil {
-		return nil, fmt.Errorf("jetoutbox: %w", err)
+		return nil, invalidFilter(err)
 	}
 	limit = cmp.Or(limit, defaultLimit)
 	var keys []BlockedKey

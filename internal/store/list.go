@@ -57,7 +57,7 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 		table, id, nonce, texts = a.Table, a.ID, a.Nonce, []jet.ColumnString{a.Name, a.Queue, a.OrderKey, a.UniqueKey}
 		lastError = a.LastError
 	case listener.Dead:
-		all = append(all, e.State.NOT_EQ(query.Const(stateReady)), e.State.EQ(query.Const(stateDead)))
+		all = append(all, s.dead())
 	default:
 		all = append(all, s.stateOf().EQ(args.Text(string(f.State))))
 	}
@@ -96,8 +96,18 @@ func (s *Store) Count(ctx context.Context, f Filter) (n int64, err error) {
 func (s *Store) List(ctx context.Context, f Filter, limit int) ([]Listed, error) {
 	var args query.Args
 	e, a := s.Entries, s.Archive
-	list := query.Select{Limit: args.Int(int64(limit)), OrderBy: orderBy(e.ID)}
+	if limit == 0 {
+		return nil, nil
+	}
+	list := query.Select{Index: query.Primary, Limit: args.Int(int64(limit)), OrderBy: orderBy(e.ID)}
 	list.From, list.Where = s.where(f, &args)
+	if f.State != listener.Archived && len(f.IDs) == 0 {
+		ids, err := s.find(ctx, f, limit)
+		if err != nil || len(ids) == 0 {
+			return nil, err
+		}
+		list.Where = args.In(e.ID, ids).AND(opaque(list.Where))
+	}
 	list.Columns = columns(e.ID, e.Nonce, e.CreatedAt, e.RunAt, e.Attempts, s.stateOf(), e.Holder,
 		e.Name, e.Queue, e.OrderKey, e.UniqueKey, e.LastError, e.Errors, e.Meta, e.Payload)
 	if f.State == listener.Archived {

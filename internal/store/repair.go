@@ -28,14 +28,9 @@ func (s *Store) Discard(ctx context.Context, f Filter) error {
 
 // changeAll updates or deletes in batches, so that no lock is held for long.
 func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) error {
-	e := s.Entries
 	for {
-		var args query.Args
-		var ids []int64
-		page := query.Select{Columns: columns(e.ID), OrderBy: orderBy(e.ID), Limit: query.Const(int64(s.traits.Rows))}
-		page.From, page.Where = s.where(f, &args)
-		page.Where = page.Where.AND(s.unheld())
-		if err := s.Select(ctx, page, args, collect(&ids)); err != nil || len(ids) == 0 {
+		ids, err := s.find(ctx, f, s.traits.Rows)
+		if err != nil || len(ids) == 0 {
 			return err
 		}
 		n, err := s.changePage(ctx, f, ids, set)
@@ -64,7 +59,7 @@ func (s *Store) changePage(ctx context.Context, f Filter, ids []int64, set []jet
 			ids = append(ids, id)
 		}
 		take := query.Take{Key: e.ID, Set: set, Select: query.Select{
-			From: e.Table, Index: query.Primary, Where: jet.AND(args.In(e.ID, ids), jet.BoolExp(jet.COALESCE(where.AND(s.unheld()), jet.RawBool("FALSE")))),
+			From: e.Table, Index: query.Primary, Where: jet.AND(args.In(e.ID, ids), opaque(where.AND(s.unheld()))),
 			Columns: columns(e.ID, jet.COALESCE(e.OrderHash, zero), jet.COALESCE(e.UniqueHash, zero)),
 		}}
 		var keys, uniques []int64
