@@ -1,0 +1,97 @@
+package dashboard
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/jetoutbox/outbox/jetoutbox"
+)
+
+const (
+	pageSize  = 50
+	maxGroups = 200
+)
+
+func (h *handler) show(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
+	view, ok := map[string]func(context.Context, url.Values) (page, error){
+		"": h.overview, "dead": h.deadLetters, "blocked": h.blockedKeys, "entries": h.entries, "entry": h.entry, "discard": h.confirmDiscard,
+	}[query.Get("view")]
+	if !ok {
+		return refusal{http.StatusNotFound, "There is no such page."}
+	}
+	p, err := view(r.Context(), query)
+	if err != nil {
+		return err
+	}
+	p.Notice = notice(query)
+	return h.render(w, http.StatusOK, p)
+}
+
+func (h *handler) overview(ctx context.Context, _ url.Values) (page, error) {
+	stats, err := h.stats.get(ctx)
+	if err != nil {
+		return page{}, err
+	}
+	return page{Template: "overview", Section: "overview", Title: "Overview", Data: struct {
+		jetoutbox.Stats
+		Total  jetoutbox.QueueStats
+		Charts []chart
+	}{stats, total(stats), h.history.charts()}}, nil
+}
+
+// listing is the first maxGroups rows of something.
+type listing[T any] struct {
+	Rows []T
+	Cut  bool
+}
+
+func newListing[T any](rows []T) listing[T] { return listing[T]{rows, len(rows) == maxGroups} }
+
+func (h *handler) deadLetters(ctx context.Context, _ url.Values) (page, error) {
+	groups, err := h.dead.get(ctx)
+	return page{Template: "dead", Section: "dead", Title: "Dead letters", Data: newListing(groups)}, err
+}
+
+func (h *handler) blockedKeys(ctx context.Context, _ url.Values) (page, error) {
+	keys, err := h.blocked.get(ctx)
+	return page{Template: "blocked", Section: "blocked", Title: "Blocked keys", Data: newListing(keys)}, err
+}
+
+func (h *handler) entries(ctx context.Context, query url.Values) (page, error) {
+	f := readFilter(query)
+	f.After = jetoutbox.Entry{ID: query.Get("after"), Table: query.Get("table")}
+	f.Limit, f.OmitPayload = pageSize+1, true
+	entries, err := h.outbox.List(ctx, f)
+	var next string
+	if len(entries) > pageSize {
+		entries = entries[:pageSize]
+		last := entries[pageSize-1]
+		next = filterLink(f, "view", "entries", "after", last.ID, "table", last.Table)
+	}
+	return page{Template: "entries", Section: "entries", Title: "Entries", Data: struct {
+		Filter  jetoutbox.Filter
+		Entries []jetoutbox.Entry
+		Next    string
+	}{f, entries, next}}, err
+}
+
+func (h *handler) entry(ctx context.Context, query url.Values) (page, error) {
+	entry, err := h.outbox.Get(ctx, strings.TrimSpace(query.Get("id")))
+	return page{Template: "entry", Section: "entries", Title: "Entry " + entry.ID, Data: entry}, err
+}
+
+func (h *handler) confirmDiscard(ctx context.Context, query url.Values) (page, error) {
+	f := readFilter(query)
+	if err := h.checkDiscard(f); err != nil {
+		return page{}, err
+	}
+	count, err := h.outbox.Count(ctx, f)
+	return page{Template: "discard", Section: "entries", Title: "Discard", Data: struct {
+		Filter       jetoutbox.Filter
+		Count        int64
+		Back, Cancel string
+	}{f, count, query.Get("back"), "?" + backTo(query, f).Encode()}}, err
+}
