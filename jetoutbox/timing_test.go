@@ -2,6 +2,7 @@ package jetoutbox_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -66,4 +67,31 @@ func TestLongDelaySurvivesARestartInAnotherZone(t *testing.T) {
 		west.MustDrain()
 		assert.Equal(t, []int{1}, pending(ran))
 	})
+}
+
+// The server's clock is moved, which to the outbox is the same as the application's being wrong.
+func TestOnlyTheDatabasesClockCounts(t *testing.T) {
+	t.Parallel()
+	for _, target := range []string{testdb.Postgres, testdb.MySQL, testdb.MariaDB} {
+		for _, skew := range []time.Duration{5 * time.Minute, -5 * time.Minute} {
+			t.Run(fmt.Sprint(target, skew), func(t *testing.T) {
+				t.Parallel()
+				d := testdb.New(t, target, "exec", "parseTime=true")
+				if target == testdb.Postgres {
+					fixture.New(t, d, jetoutbox.Config{}).Exec(fmt.Sprintf(`CREATE FUNCTION statement_timestamp() RETURNS timestamptz STABLE
+						LANGUAGE sql AS $$ SELECT pg_catalog.statement_timestamp() + interval '%v seconds' $$`, skew.Seconds()))
+					d.DSN += "&search_path=public,pg_catalog"
+				} else {
+					d.DSN += fmt.Sprint("&timestamp=", time.Now().Add(skew).Unix())
+				}
+				app := fixture.New(t, d, jetoutbox.Config{})
+				task, ran := echo(app, "echo")
+				send(app, task.With(jetoutbox.Delay(2*time.Minute)), 1)
+				send(app, task, 2)
+				assert.Equal(t, jetoutbox.Summary{Succeeded: 1}, app.MustDrain())
+				assert.Equal(t, []int{2}, pending(ran))
+				assert.WithinDuration(t, time.Now().Add(skew+2*time.Minute), app.Entries(jetoutbox.Filter{})[0].RunAt, time.Minute)
+			})
+		}
+	}
 }

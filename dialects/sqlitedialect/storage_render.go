@@ -2,8 +2,9 @@ package sqlitedialect
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
-	"time"
 
 	jet "github.com/go-jet/jet/v2/sqlite"
 
@@ -11,6 +12,12 @@ import (
 )
 
 func jetTable(t query.Table) jet.Table { return jet.NewTable("", t.Name, "") }
+
+var keyInList = regexp.MustCompile(`([^\s(]+\.(?:id|hash)) #l(\d+)#`)
+
+// bounded adds a range to each list of primary keys. There is no hint for that
+// key, and statistics from when the table was nearly empty make SQLite scan it.
+func bounded(text string) string { return keyInList.ReplaceAllString(text, "$0 AND $1 #s$2#") }
 
 func (s storage) Render(spec query.Spec) string {
 	switch q := spec.(type) {
@@ -24,7 +31,7 @@ func (s storage) Render(spec query.Spec) string {
 		if q.Index != "" && q.Index != query.Primary {
 			hint = " INDEXED BY " + q.From.With("_"+string(q.Index)).Quoted(s)
 		}
-		return strings.Replace(query.BuildSelect(builder, q), " AS index_hint", hint, 1)
+		return bounded(strings.Replace(query.BuildSelect(builder, q), " AS index_hint", hint, 1))
 	case query.Each:
 		return query.Union(s, q, func(branch string) string { return "SELECT * FROM (" + branch + ")" })
 	case query.Insert:
@@ -34,9 +41,9 @@ func (s storage) Render(spec query.Spec) string {
 		}
 		return text
 	case query.Update:
-		return query.BuildUpdate(jetTable(q.Table).UPDATE(), q)
+		return bounded(query.BuildUpdate(jetTable(q.Table).UPDATE(), q))
 	case query.Delete:
-		return query.SQL(jetTable(q.From).DELETE().WHERE(q.Where))
+		return bounded(query.SQL(jetTable(q.From).DELETE().WHERE(q.Where)))
 	case query.LockBuckets:
 		return ""
 	case query.Catalog:
@@ -53,11 +60,14 @@ func (storage) Param(w *query.Writer, p query.Param) {
 	switch p.Kind {
 	case query.KindNow:
 		// SQLite has no clock but this host's, and reads that to the millisecond only.
-		value = time.Now().UnixMicro() + w.Offset
+		value = w.HostNow()
 	case query.KindList:
 		// A list in JSON keeps the statement the same for any length.
 		text = "IN (SELECT value FROM json_each(?))"
 		value = string(append(query.AppendList([]byte{'['}, query.Value[[]int64](w, p)), ']'))
+	case query.KindSpan:
+		list := query.Value[[]int64](w, p)
+		text, value, w.Args = "BETWEEN ? AND ?", slices.Max(list), append(w.Args, slices.Min(list))
 	case query.KindInt:
 		value = query.Value[int64](w, p)
 	case query.KindText:

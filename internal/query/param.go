@@ -16,6 +16,7 @@ const (
 	KindText Kind = 't' // string
 	KindBlob Kind = 'b' // []byte
 	KindList Kind = 'l' // []int64; the mark stands for "is one of"
+	KindSpan Kind = 's' // []int64; the mark stands for "is between the least and the greatest"
 	KindNow  Kind = 'n' // none; the database's clock in microseconds
 )
 

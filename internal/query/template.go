@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Param is a parameter's place in a statement.
@@ -14,7 +15,7 @@ type Param struct {
 	PerRow bool
 }
 
-var marks = regexp.MustCompile(`#([itbln])(\d+)(\*?)#`)
+var marks = regexp.MustCompile(`#([itblsn])(\d+)(\*?)#`)
 
 func parseMark(match []string) Param {
 	arg, _ := strconv.Atoi(match[2])
@@ -112,8 +113,17 @@ type Writer struct {
 	// Offset is added to the clock.
 	Offset int64
 
+	now int64
 	in  []any
 	row int
+}
+
+// HostNow reads this host's clock, once for the statement, and adds the offset.
+func (w *Writer) HostNow() int64 {
+	if w.now == 0 {
+		w.now = time.Now().UnixMicro() + w.Offset
+	}
+	return w.now
 }
 
 // Whole returns p's argument as it was passed, with all its rows.

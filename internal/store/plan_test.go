@@ -1,0 +1,92 @@
+package store
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/testdb"
+)
+
+func (s *suite) explain(statement dialects.Statement) string {
+	prefix := map[string]string{testdb.SQLite: "EXPLAIN QUERY PLAN ", testdb.MySQL: "EXPLAIN FORMAT=TRADITIONAL "}[s.name]
+	if prefix == "" {
+		prefix = "EXPLAIN "
+	}
+	var plan strings.Builder
+	require.NoError(s.t, s.transact(s.t.Context(), nil, func(r dialects.Runner) error {
+		if err := dialects.Run(s.t.Context(), r, s.withPreamble(nil)...); err != nil {
+			return err
+		}
+		rows, err := r.QueryContext(s.t.Context(), prefix+statement.SQL, statement.Args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		names, _ := rows.Columns()
+		for rows.Next() {
+			dest := make([]any, len(names))
+			for i := range dest {
+				dest[i] = new(sql.NullString)
+			}
+			if err := rows.Scan(dest...); err != nil {
+				return err
+			}
+			for _, value := range dest {
+				plan.WriteString(value.(*sql.NullString).String + "|")
+			}
+			plan.WriteString("\n")
+		}
+		return rows.Err()
+	}))
+	return plan.String()
+}
+
+func TestHotStatementsStayOnTheirIndexes(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		analyze := func() {
+			_, err := s.db.ExecContext(t.Context(), map[bool]string{true: "ANALYZE TABLE box", false: "ANALYZE box"}[s.dialect.Name() == "mysql"])
+			require.NoError(t, err)
+		}
+		check := func(when string) {
+			ids, key, l := []int64{1, 2, 3}, (&Row{OrderKey: "k"}).OrderHash(), terms()
+			for _, c := range []struct {
+				index     string
+				statement dialects.Statement
+			}{
+				{"ready", s.bind(s.claims.scan.pick, l.Token, l.Holder, int64(1), l.ExpiredBefore, "a", int64(1), int64(1), int64(100))},
+				{"ready", s.bind(s.probe, []string{"a", "b"}, int64(0))},
+				{"ordered", s.bind(s.orders.fronts, []int64{key, 2}, []int64{0, 0}, []int64{5, 5})},
+				{"primary|pkey", s.bind(s.leases.renew.pick, ids, ids, int64(1))},
+				{"primary|pkey", s.bind(s.completes.remove, ids, ids, int64(3))},
+			} {
+				plan := s.explain(c.statement)
+				assert.Regexp(t, "(?i)"+c.index, plan, when)
+				assert.NotRegexp(t, `Seq Scan on box |Sort|filesort|TEMP B-TREE|SCAN box\||\|box\|+(ALL|index)\|`, plan, when)
+			}
+		}
+		s.put(drafts(3, func(_ int, d *Draft) { d.OrderKey = "k" }), nil)
+		analyze()
+		check("nearly empty")
+
+		size := 4000
+		if os.Getenv("JETOUTBOX_TEST_FULL") != "" {
+			size = 1_000_000
+		}
+		for range size / 2000 {
+			s.put(drafts(2000, func(i int, d *Draft) {
+				d.OrderKey, d.Delay, d.Name = "k", time.Duration(i%2)*time.Hour, fmt.Sprintf("%c", 'a'+i%3)
+			}), nil)
+		}
+		check("full, with the statistics of the empty table")
+		analyze()
+		check("full")
+	})
+}
