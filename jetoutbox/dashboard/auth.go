@@ -74,7 +74,7 @@ func (t token) admit(w http.ResponseWriter, r *http.Request) (bool, error) {
 	query := r.URL.Query()
 	if r.Method == http.MethodGet && query.Has("token") {
 		// Comparing signatures hides the secret's length too.
-		if !hmac.Equal([]byte(token(query.Get("token")).sign("link")), []byte(t.sign("link"))) {
+		if !hmac.Equal([]byte(t.sign("link "+query.Get("token"))), []byte(t.sign("link "+string(t)))) {
 			return false, refusal{http.StatusForbidden, "The token in this link is wrong. A restart may have changed it."}
 		}
 		// With no Path, the browser takes the link's, which a proxy may hide from us.
