@@ -62,7 +62,7 @@ func (s storage) Render(spec query.Spec) string {
 		return "SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = '" + q.Table.Name + "'"
 	case query.After:
 		// A row comparison does not bound a range here.
-		return strings.TrimPrefix(query.SQL(jet.SELECT(q.A.GT(q.X).OR(q.A.EQ(q.X).AND(q.B.GT(q.Y))))), "SELECT ")
+		return query.Bare(jet.SELECT(q.A.GT(q.X).OR(q.A.EQ(q.X).AND(q.B.GT(q.Y)))))
 	}
 	panic(fmt.Sprintf("mysqldialect: cannot render %T", spec))
 }

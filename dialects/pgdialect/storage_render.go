@@ -52,7 +52,7 @@ func (s storage) Render(spec query.Spec) string {
 	case query.Catalog:
 		return "SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass('" + q.Table.Quoted(s) + "') AND attnum > 0 AND NOT attisdropped"
 	case query.After:
-		return query.Expr(jet.ROW(q.A, q.B).GT(jet.ROW(q.X, q.Y)))
+		return query.Bare(jet.SELECT(jet.ROW(q.A, q.B).GT(jet.ROW(q.X, q.Y))))
 	}
 	panic(fmt.Sprintf("pgdialect: cannot render %T", spec))
 }

@@ -49,7 +49,7 @@ func (s storage) Render(spec query.Spec) string {
 	case query.Catalog:
 		return "SELECT name FROM pragma_table_info('" + q.Table.Name + "')"
 	case query.After:
-		return strings.TrimPrefix(query.SQL(jet.SELECT(jet.ROW(q.A, q.B).GT(jet.ROW(q.X, q.Y)))), "SELECT ")
+		return query.Bare(jet.SELECT(jet.ROW(q.A, q.B).GT(jet.ROW(q.X, q.Y))))
 	}
 	panic(fmt.Sprintf("sqlitedialect: cannot render %T", spec))
 }

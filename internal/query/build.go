@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 )
 
 // The functions here drive the parts that jet's three sets of builders have in common.
@@ -82,7 +82,8 @@ func SQL(statement jet.Statement) string {
 	return strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ";")
 }
 
-// Expr returns the text of an expression that reads the same in every dialect.
-func Expr(e jet.Expression) string {
-	return strings.TrimPrefix(SQL(jet.SELECT(e)), "SELECT ")
-}
+// Expr returns the text of an expression that names no column.
+func Expr(e jet.Expression) string { return Bare(jet.SELECT(e)) }
+
+// Bare returns the text of the one expression that a statement selects.
+func Bare(statement jet.Statement) string { return strings.TrimPrefix(SQL(statement), "SELECT ") }

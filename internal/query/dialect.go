@@ -3,6 +3,9 @@
 // builders are not, so the store writes each statement once, as a [Spec], and a
 // [Dialect] hands it to its own builder. The result is rendered once, into a
 // [Template] that is bound for each use.
+//
+// Shared code takes those expressions from jet's mysql package, because its
+// postgres package links lib/pq.
 package query
 
 import (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 )
 
 // Kind is the type of a parameter.

@@ -3,7 +3,7 @@ package query
 import (
 	"strings"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 )
 
 // Spec is one of the statement descriptions in this file.

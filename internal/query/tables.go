@@ -3,7 +3,7 @@ package query
 import (
 	"reflect"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 )
 
 // Table is a table under the name that the user chose.
@@ -33,7 +33,7 @@ type Entries struct {
 	Attempts, Losses, Crashes                jet.ColumnInteger
 	Name, Queue, Holder, OrderKey, UniqueKey jet.ColumnString
 	LastError, Errors, Meta                  jet.ColumnString
-	Payload                                  jet.ColumnBytea
+	Payload                                  jet.ColumnBlob
 }
 
 // Unique holds the unique keys that are in use or retained.
@@ -53,7 +53,7 @@ type Archive struct {
 	ID, Nonce, CreatedAt, FinishedAt, ExpiresAt, Attempts jet.ColumnInteger
 	Name, Queue, OrderKey, UniqueKey                      jet.ColumnString
 	LastError, Errors, Meta                               jet.ColumnString
-	Payload                                               jet.ColumnBytea
+	Payload                                               jet.ColumnBlob
 }
 
 // Control holds the schema version, the pauses and the periodic tasks' last ticks.

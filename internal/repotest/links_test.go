@@ -22,7 +22,8 @@ func TestCoreWithOneDialectLinksOnlyThatDriver(t *testing.T) {
 			require.NoError(t, err)
 			assert.Contains(t, string(out), own)
 			for line := range strings.Lines(string(out)) {
-				assert.NotRegexp(t, `franz-go|redis|opentelemetry|prometheus|watermill|testify|lib/pq|^testing\b`, line)
+				assert.NotRegexp(t, `franz-go|redis|opentelemetry|prometheus|watermill|testify|^testing\b`, line)
+				assert.True(t, dialect == "pgdialect" || !strings.Contains(line, "lib/pq"), "only jet's postgres package needs it")
 				for _, other := range drivers {
 					assert.True(t, other == own || !strings.Contains(line, other), line)
 				}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
