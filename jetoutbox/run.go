@@ -21,7 +21,7 @@ func (o *Outbox) Run(ctx context.Context) error {
 	o.mu.Lock()
 	plan, err := o.plan()
 	if o.running {
-		err = errors.New("Run has already been called") //nolint:staticcheck // it begins with a method's name
+		err = errors.New("Run has already been called")
 	}
 	if err != nil {
 		o.mu.Unlock()

@@ -82,7 +82,7 @@ func TestUniqueKeyIsFreeAfterAWeek(t *testing.T) {
 	})
 }
 
-// cleanups ends a kit's life within a benchmark's iteration.
+// cleanups ends a kit's life before its test's.
 type cleanups struct {
 	testing.TB
 	list []func()
@@ -90,12 +90,16 @@ type cleanups struct {
 
 func (c *cleanups) Cleanup(fn func()) { c.list = append([]func(){fn}, c.list...) }
 
+func (c *cleanups) end() {
+	for _, fn := range c.list {
+		fn()
+	}
+}
+
 func BenchmarkNew(b *testing.B) {
 	for b.Loop() {
 		c := &cleanups{TB: b}
 		outboxtest.New(c)
-		for _, fn := range c.list {
-			fn()
-		}
+		c.end()
 	}
 }
