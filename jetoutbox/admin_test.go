@@ -105,6 +105,9 @@ func filterAmongFiller(t *testing.T, d *testdb.Database, side int) {
 		all = append(all, entry)
 	}
 	require.Len(t, all, 14)
+	stats := adminStats(app)
+	assert.Equal(t, jetoutbox.QueueStats{Name: "bulk", Delayed: int64(side * side)}, stats.Queues[1])
+	assert.Contains(t, stats.Unhandled, jetoutbox.NameStats{Name: "old", Queue: "legacy", Waiting: 4})
 
 	for _, c := range []struct {
 		filter jetoutbox.Filter

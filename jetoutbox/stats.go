@@ -27,7 +27,8 @@ type QueueStats struct {
 	Name                                  string
 	Paused                                bool
 	Due, Delayed, Running, Retrying, Dead int64
-	// OldestDue is how long the oldest due entry has waited past its time: the lag.
+	// OldestDue is how long the oldest due entry has waited past its time,
+	// for a worker or behind its key.
 	OldestDue time.Duration
 	// BlockedKeys counts the keys that an entry of this queue blocks; see [BlockedKey].
 	BlockedKeys int64
@@ -40,8 +41,8 @@ type NameStats struct {
 	Waiting int64
 }
 
-// Stats counts all entries. Its cost grows with the table, so a caller that
-// serves many readers should keep the result for a few seconds.
+// Stats counts all entries. It reads every row, a large table on two connections,
+// so a caller that serves many readers should keep the result for a few seconds.
 func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 	c := census{queues: map[string]*QueueStats{}, unhandled: map[string]NameStats{}}
 	handlers := o.describe(&c)
@@ -118,11 +119,13 @@ func (c *census) add(ctx context.Context, s *store.Store, handlers []string) err
 			c.unhandled[t.Name] = NameStats{t.Name, t.Queue, c.unhandled[t.Name].Waiting + t.Count}
 		}
 	}
-	blocked, err := s.CountBlocked(ctx)
-	for name, n := range blocked {
-		c.queue(name).BlockedKeys += n
+	if !slices.ContainsFunc(tallies, func(t store.Tally) bool { return t.State != Due && t.State != Running }) {
+		return nil // nothing could block a key
 	}
-	return err
+	return s.Blockers(ctx, func(b store.Blocker) bool {
+		c.queue(b.Queue).BlockedKeys++
+		return true
+	})
 }
 
 func (q *QueueStats) add(t store.Tally) {

@@ -62,9 +62,18 @@ func (o *Outbox) BlockedKeys(ctx context.Context, limit int) ([]BlockedKey, erro
 	limit = cmp.Or(limit, defaultLimit)
 	var keys []BlockedKey
 	err := o.each(Filter{}, func(e *engine.Engine, _ store.Filter) error {
-		found, err := e.Store.BlockedKeys(ctx, limit)
-		for _, b := range found {
-			keys = append(keys, BlockedKey{b.OrderKey, listedEntry(e, &b.Listed), b.Waiting})
+		var ids []store.ID
+		waiting := map[store.ID]int64{}
+		err := e.Store.Blockers(ctx, func(b store.Blocker) bool {
+			ids, waiting[b.ID] = append(ids, b.ID), b.Waiting
+			return len(ids) < limit
+		})
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		rows, err := e.Store.List(ctx, store.Filter{IDs: ids, OmitPayload: true}, limit)
+		for _, row := range rows {
+			keys = append(keys, BlockedKey{row.OrderKey, listedEntry(e, &row), waiting[row.ID]})
 		}
 		return err
 	})

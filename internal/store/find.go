@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,10 +89,11 @@ func (s *Store) beyond(ctx context.Context, r route, n int) (id int64, more bool
 	if r.index == query.Primary {
 		next.Columns = columns(e.ID)
 	}
-	skip := query.Select{Columns: columns(jet.Raw("(" + s.sql.Render(next) + " OFFSET " + strconv.Itoa(n) + ")"))}
-	var found sql.NullInt64
-	err = s.Select(ctx, skip, args, func(row dialects.Scanner) error { return row.Scan(&found) })
-	return found.Int64, found.Valid, err
+	err = s.selectWith(ctx, next, "OFFSET "+strconv.Itoa(n), args, func(row dialects.Scanner) error {
+		more = true
+		return row.Scan(&id)
+	})
+	return id, more, err
 }
 
 // follow returns the lowest ids on r that f selects.

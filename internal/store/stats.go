@@ -1,7 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"slices"
+	"sync"
 	"time"
 
 	jet "github.com/go-jet/jet/v2/postgres"
@@ -11,7 +15,16 @@ import (
 	"github.com/jetoutbox/outbox/listener"
 )
 
-// Tally counts the entries of one name, queue and state.
+// No index holds a queue or a lease, so counting reads every row. MySQL and
+// SQLite do that on one core, so the newest ids, where a backlog lies, are cut
+// into ranges that two connections share.
+const (
+	tallySpan    = 32_768
+	tallyRanges  = 64
+	tallyReaders = 2
+)
+
+// Tally counts some entries of one name, queue and state.
 type Tally struct {
 	Queue, Name string
 	State       listener.State
@@ -20,19 +33,57 @@ type Tally struct {
 	Oldest time.Duration
 }
 
-// Tallies counts all entries.
-func (s *Store) Tallies(ctx context.Context) (tallies []Tally, err error) {
-	e := s.Entries
-	count := query.Select{
-		From: e.Table, Columns: columns(e.Queue, e.Name, s.stateOf(), jet.COUNT(jet.STAR), query.Now().SUB(jet.MINi(e.RunAt))),
-		GroupBy: []jet.GroupByClause{e.Queue, e.Name, jet.StringColumn("c2")},
+// Tallies counts every entry once. Several tallies may have one name, queue and state.
+func (s *Store) Tallies(ctx context.Context) ([]Tally, error) {
+	edges, err := s.tallyEdges(ctx)
+	if err != nil {
+		return nil, err
 	}
-	err = s.Select(ctx, count, nil, func(row dialects.Scanner) error {
+	ranges := len(edges) - 1
+	var tallies [tallyReaders][]Tally
+	var errs [tallyReaders]error
+	var readers sync.WaitGroup
+	for r := range tallyReaders {
+		readers.Go(func() {
+			for i := r; i < ranges && errs[r] == nil; i += tallyReaders {
+				errs[r] = s.tally(ctx, edges[i+1], edges[i], &tallies[r])
+			}
+		})
+	}
+	readers.Wait()
+	return slices.Concat(tallies[:]...), cmp.Or(errs[:]...)
+}
+
+// tallyEdges returns the bounds of the ranges, highest first.
+func (s *Store) tallyEdges(ctx context.Context) ([]int64, error) {
+	e := s.Entries
+	end := func(id jet.Expression) jet.Expression {
+		return jet.COALESCE(query.Sub(s.sql, query.Select{From: e.Table, Columns: columns(id)}), query.Const(0))
+	}
+	var first, last int64
+	ends := query.Select{Columns: columns(end(jet.MIN(e.ID)), end(jet.MAX(e.ID)))}
+	err := s.Select(ctx, ends, nil, func(row dialects.Scanner) error { return row.Scan(&first, &last) })
+	edges := []int64{math.MaxInt64}
+	for edge := last - tallySpan; edge > first && len(edges) < tallyRanges; edge -= tallySpan {
+		edges = append(edges, edge)
+	}
+	return append(edges, first-1), err
+}
+
+func (s *Store) tally(ctx context.Context, after, last int64, into *[]Tally) error {
+	e := s.Entries
+	var args query.Args
+	count := query.Select{
+		From: e.Table, Index: query.Primary,
+		Columns: columns(e.Queue, e.Name, s.stateOf(), jet.COUNT(jet.STAR), query.Now().SUB(jet.MINi(e.RunAt))),
+		Where:   e.ID.GT(args.Int(after)).AND(e.ID.LT_EQ(args.Int(last))),
+		GroupBy: []jet.GroupByClause{e.Name, jet.StringColumn("c2"), e.Queue},
+	}
+	return s.Select(ctx, count, args, func(row dialects.Scanner) error {
 		var t Tally
 		err := row.Scan(&t.Queue, &t.Name, &t.State, &t.Count, &t.Oldest)
 		t.Oldest *= time.Microsecond
-		tallies = append(tallies, t)
+		*into = append(*into, t)
 		return err
 	})
-	return tallies, err
 }
