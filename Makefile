@@ -10,7 +10,7 @@ LINT := "$(LINT_DIR)/bin/golangci-lint"
 # bench/ is a module of its own, which ./... does not reach.
 BENCH := $(if $(filter ./...,$(PKG)),$(wildcard bench/go.mod))
 
-.PHONY: test lint lint-tool vet gen demo
+.PHONY: test lint lint-tool vet gen demo bench bench-test
 
 test:
 	$(WITHSERVERS) -- go test $(if $(filter 1,$(RACE)),-race) -timeout 15m $(TESTFLAGS) $(PKG)
@@ -39,3 +39,14 @@ gen:
 # DB is a SQLite file, or a postgres:// or mysql:// URL.
 demo:
 	go run ./examples/shop $(if $(DB),-db '$(DB)')
+
+# DBS narrows the databases, and BENCHFLAGS goes to the benchmark. Its servers
+# are always its own, since those of tests do not sync their commits.
+DBS ?= postgres,mysql,sqlite
+bench:
+	env -u JETOUTBOX_TEST_POSTGRES -u JETOUTBOX_TEST_MYSQL -u JETOUTBOX_TEST_REDIS \
+		$(WITHSERVERS) -durable -only $(DBS),redis -- go -C bench run . -db $(DBS) $(BENCHFLAGS)
+
+# Every case at a tiny size, to keep the benchmark working. It saves no figures.
+bench-test:
+	$(WITHSERVERS) -only postgres,mysql,redis -- go -C bench test $(TESTFLAGS) ./...

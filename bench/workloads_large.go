@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jetoutbox/outbox/jetoutbox"
+)
+
+// bystander is a kind of row that is in the table and must not run.
+type bystander int
+
+const (
+	delayedRows bystander = iota
+	deadRows
+	unknownRows
+)
+
+// drainBeside is drain, with five bystanders for each entry of the backlog.
+func drainBeside(kind bystander) workload {
+	return func(ctx context.Context, t *trial) error {
+		s, err := t.openOurs(ctx)
+		if err != nil {
+			return err
+		}
+		rows := 5 * t.n
+		if err := s.addBystanders(ctx, kind, rows); err != nil {
+			return err
+		}
+		if err := t.storeAndDrain(ctx); err != nil {
+			return err
+		}
+		if t.tally.warm.Load() {
+			return fmt.Errorf("a row ran that should not have")
+		}
+		return t.expect(ctx, rows, "SELECT count(*) FROM jetoutbox")
+	}
+}
+
+// openOurs is open for a workload that has no peers.
+func (t *trial) openOurs(ctx context.Context) (*ourSystem, error) {
+	if err := t.open(ctx); err != nil {
+		return nil, err
+	}
+	return t.sys.(*ourSystem), nil
+}
+
+func (s *ourSystem) addBystanders(ctx context.Context, kind bystander, rows int) (err error) {
+	task, filter := s.task, jetoutbox.Filter{State: jetoutbox.Dead}
+	switch kind {
+	case delayedRows:
+		task, filter = task.With(jetoutbox.Delay(24*time.Hour)), jetoutbox.Filter{State: jetoutbox.Delayed}
+	case unknownRows:
+		filter = jetoutbox.Filter{Name: "unknown"}
+		if task, err = jetoutbox.Declare[func(context.Context, job) error](s.outbox, filter.Name); err != nil {
+			return err
+		}
+	}
+	for left := rows; left > 0 && err == nil; left -= bulkSize {
+		err = s.txm.Run(ctx, func(ctx context.Context) (err error) {
+			for i := 0; i < min(left, bulkSize) && err == nil; i++ {
+				err = task.Schedule(ctx, s.t.job(warmUp))
+			}
+			return err
+		})
+	}
+	if err == nil && kind == deadRows { // far quicker than failing each; the count below checks the effect
+		_, err = s.t.check.ExecContext(ctx, fmt.Sprintf(
+			"UPDATE jetoutbox SET state = -1, attempts = 1, last_error = 'failed' WHERE id > %d", s.bystanders))
+	}
+	if err == nil && s.t.db.name == postgres { // as it would be after the hours in which such rows gather
+		_, err = s.t.check.ExecContext(ctx, "VACUUM ANALYZE jetoutbox")
+	}
+	if err != nil {
+		return err
+	}
+	if got, err := s.outbox.Count(ctx, filter); err != nil || got != int64(rows) {
+		return cmp.Or(err, fmt.Errorf("stored %d rows, of which %d are as intended", rows, got))
+	}
+	s.bystanders, err = s.t.count(ctx, "SELECT max(id) FROM jetoutbox")
+	return err
+}
+
+// admin times what a dashboard asks of a large table, whose newest tenth is dead.
+func admin(ctx context.Context, t *trial) error {
+	s, err := t.openOurs(ctx)
+	if err != nil {
+		return err
+	}
+	dead := max(t.n/10, 2)
+	if err := cmp.Or(s.addBystanders(ctx, unknownRows, t.n-dead), s.addBystanders(ctx, deadRows, dead)); err != nil {
+		return err
+	}
+	page := min(100, dead/2)
+	var last jetoutbox.Entry
+	list := func(f jetoutbox.Filter) error {
+		f.Limit = page
+		entries, err := s.outbox.List(ctx, f)
+		if err != nil || len(entries) != page {
+			return cmp.Or(err, fmt.Errorf("a page has %d entries instead of %d", len(entries), page))
+		}
+		last = entries[page-1]
+		return nil
+	}
+	calls := []struct {
+		metric metric
+		call   func() error
+	}{
+		{firstPage, func() error { return list(jetoutbox.Filter{}) }},
+		{deadPage, func() error { return list(jetoutbox.Filter{State: jetoutbox.Dead}) }},
+		{deepPage, func() error { return list(jetoutbox.Filter{After: last}) }},
+		{statsCall, func() error {
+			_, err := s.outbox.Stats(ctx)
+			return err
+		}},
+	}
+	return t.timed(func(time.Time) error {
+		for _, c := range calls {
+			start := time.Now()
+			if err := c.call(); err != nil {
+				return err
+			}
+			t.figures[c.metric] = time.Since(start).Seconds() * 1000
+		}
+		return nil
+	})
+}
