@@ -291,7 +291,7 @@ func TestDrainLeavesASinkThatIsDownUntilTheAgeLimit(t *testing.T) {
 	everywhere(t, func(t *testing.T, d *testdb.Database) {
 		offset, advance := movableClock()
 		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset})
-		var result error = errBoom
+		var result error
 		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1}, func(context.Context, []jetoutbox.Record) error { return result })
 		appendNumbers(app, channel, 0, 1)
 		for _, result = range []error{errBoom, jetoutbox.RetryAfter(time.Hour, errBoom), jetoutbox.BatchError{5: errBoom}, errors.Join(jetoutbox.BatchError{0: errBoom}, errBoom)} {

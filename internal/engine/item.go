@@ -47,6 +47,10 @@ const (
 
 func (it *item) suspect() bool { return it.Losses >= suspectLosses }
 
+func (it *item) mayStart(now time.Time) bool {
+	return !it.lost && now.Before(it.deadline) && (it.strand == nil || !it.strand.broken)
+}
+
 // interrupt cancels the entry's handler, if it is running, at no cost to the entry.
 func (it *item) interrupt() {
 	if it.run != nil {

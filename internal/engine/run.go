@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/jetoutbox/outbox/dialects"
@@ -171,11 +172,19 @@ func (run *Run) prepare() error {
 		}
 		return err
 	})
-	if wait > 0 || !ready {
+	if wait > 0 || !ready || !run.stillHeld() {
 		sleep(&run.ctx, wait, nil)
 		return errNotStarted
 	}
 	return nil
+}
+
+// stillHeld checks the leases again, as the database may have been slow to answer.
+func (run *Run) stillHeld() bool {
+	r, now := run.queue.r, time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !slices.ContainsFunc(run.items, func(it *item) bool { return !it.mayStart(now) })
 }
 
 func (run *Run) load(ctx context.Context, ids []int64) (all bool, err error) {

@@ -69,7 +69,7 @@ func (q *queue) batchIsRipe(now time.Time) bool {
 
 // startable gives an item back unless it may start now.
 func (q *queue) startable(it *item, now time.Time) bool {
-	if it.lost || !now.Before(it.deadline) || it.strand != nil && it.strand.broken {
+	if !it.mayStart(now) {
 		q.r.release(it)
 		return false
 	}
@@ -111,7 +111,7 @@ func (q *queue) takeReady(run *Run, now time.Time) {
 		default:
 			add(it)
 			for s := it.strand; s != nil && len(s.waiting) > 0; add(pop(&s.waiting)) {
-				if next := s.waiting[0]; !fits(next) || next.suspect() || !now.Before(next.deadline) {
+				if next := s.waiting[0]; !fits(next) || next.suspect() || !next.mayStart(now) {
 					break
 				}
 			}

@@ -91,7 +91,8 @@ func History(data []byte) []listener.Failure {
 	if len(data) == 0 || json.Unmarshal(data, &history) != nil {
 		return nil
 	}
-	return history
+	// Go reads some times that it refuses to write again.
+	return slices.DeleteFunc(history, func(f listener.Failure) bool { _, err := f.At.MarshalJSON(); return err != nil })
 }
 
 // SinceRetry returns the failures that came after the entry was last dead.
