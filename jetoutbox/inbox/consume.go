@@ -1,0 +1,68 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/txctx"
+)
+
+// Source is a broker's subscription. Its methods are called by one goroutine.
+type Source interface {
+	// Fetch waits for a message, and returns it with those that are ready behind
+	// it. It may return messages and an error. Unless that wraps [ErrClosed], it
+	// is logged and Fetch is called again.
+	Fetch(ctx context.Context) ([]Message, error)
+	// Ack acknowledges what the last Fetch returned. An error is logged: the
+	// broker delivers those messages again, and the inbox passes over them.
+	Ack(ctx context.Context) error
+}
+
+// ErrClosed means that a source will deliver nothing more.
+var ErrClosed = errors.New("the subscription has been closed")
+
+const (
+	// storeLimit gives up on a stalled connection.
+	storeLimit = time.Minute
+	ackLimit   = 10 * time.Second
+)
+
+// Consume stores a source's messages, and acknowledges each batch after its
+// commit, until ctx ends; it then returns nil. It outlasts outages of the
+// database and of the broker, and fetches nothing while a batch is unstored.
+func (in *Inbox) Consume(ctx context.Context, source Source) error {
+	ctx = txctx.Detach(ctx)
+	outage := func(what string) *engine.Outage {
+		return &engine.Outage{Engine: in.task.Engine(), What: what + " for " + in.name}
+	}
+	fetching, storing, acking := outage("fetching messages"), outage("storing messages"), outage("acknowledging messages")
+	for ctx.Err() == nil {
+		messages, err := source.Fetch(ctx)
+		if len(messages) > 0 && in.store(ctx, messages, storing) {
+			// Also during a stop, or the batch would be delivered again.
+			limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackLimit)
+			acking.Note(ctx, source.Ack(limited))
+			cancel()
+		}
+		if errors.Is(err, ErrClosed) && ctx.Err() == nil {
+			return in.error(err)
+		}
+		fetching.Note(ctx, err)
+	}
+	return nil
+}
+
+// store reports false if ctx ended first.
+func (in *Inbox) store(ctx context.Context, messages []Message, outage *engine.Outage) bool {
+	for ctx.Err() == nil {
+		limited, cancel := context.WithTimeout(ctx, storeLimit)
+		_, err := in.Receive(limited, messages...)
+		cancel()
+		if outage.Note(ctx, err); err == nil {
+			return true
+		}
+	}
+	return false
+}
