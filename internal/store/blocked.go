@@ -27,12 +27,12 @@ func (s *Store) Blockers(ctx context.Context, yield func(Blocker) bool) error {
 		From: e.Table, Index: query.Ordered, Columns: columns(jet.MIN(e.ID), jet.COUNT(jet.STAR)),
 		Where: e.OrderHash.IS_NOT_NULL(), GroupBy: []jet.GroupByClause{e.OrderHash},
 	}
-	err := s.selectWith(ctx, keys, "HAVING COUNT(*) > 1", nil, func(row dialects.Scanner) error {
+	err := dialects.Run(ctx, s.db, s.replanned(s.query(query.Extend(s.sql, keys, "HAVING COUNT(*) > 1"), func(row dialects.Scanner) error {
 		var first, size int64
 		err := row.Scan(&first, &size)
 		waiting[first] = size - 1
 		return err
-	})
+	})))
 	if err != nil {
 		return err
 	}
@@ -57,9 +57,4 @@ func (s *Store) Blockers(ctx context.Context, yield func(Blocker) bool) error {
 		}
 	}
 	return nil
-}
-
-// selectWith is [Store.Select] with one more clause.
-func (s *Store) selectWith(ctx context.Context, q query.Select, clause string, args query.Args, row func(dialects.Scanner) error) error {
-	return dialects.Run(ctx, s.db, s.replanned(s.query(query.Extend(s.sql, q, clause), row, args...)))
 }

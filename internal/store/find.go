@@ -81,18 +81,18 @@ func (s *Store) find(ctx context.Context, f Filter, limit int) ([]int64, error) 
 func (s *Store) beyond(ctx context.Context, r route, n int) (id int64, more bool, err error) {
 	e := s.Entries
 	var args query.Args
-	// Asking for the index's own order keeps PostgreSQL, which takes no hints, on it.
-	first := map[query.Index]jet.Column{
-		query.Primary: e.ID, query.Ready: e.Name, query.Aside: e.State, query.Ordered: e.OrderHash, query.Keyed: e.UniqueHash,
-	}[r.index]
-	next := query.Select{From: e.Table, Index: r.index, Columns: columns(query.Const(0)), Where: r.where(&args), OrderBy: orderBy(first), Limit: query.Const(1)}
-	if r.index == query.Primary {
-		next.Columns = columns(e.ID)
+	next := query.Select{From: e.Table, Index: r.index, Columns: columns(query.Const(0)), Where: r.where(&args), Limit: query.Const(1)}
+	switch r.index {
+	case query.Primary:
+		next.Columns, next.OrderBy = columns(e.ID), orderBy(e.ID)
+	case query.Ordered, query.Keyed:
+		// These are mostly NULL, and MySQL would read all of one that covers the query.
+		next.Columns = columns(e.Nonce)
 	}
-	err = s.selectWith(ctx, next, "OFFSET "+strconv.Itoa(n), args, func(row dialects.Scanner) error {
+	err = s.read(ctx, nil, s.query(query.Extend(s.sql, next, "OFFSET "+strconv.Itoa(n)), func(row dialects.Scanner) error {
 		more = true
 		return row.Scan(&id)
-	})
+	}, args...))
 	return id, more, err
 }
 
@@ -105,6 +105,9 @@ func (s *Store) follow(ctx context.Context, r route, f Filter, limit int) (ids [
 	switch {
 	case r.index != query.Primary:
 		list.Where, list.OrderBy = r.where(&args).AND(opaque(where)), orderBy(e.ID.ADD(query.Const(0)))
+		// With its preamble, PostgreSQL does not guess that the range is large and read the table.
+		err = s.read(ctx, nil, s.query(s.compile(list), collect(&ids), args...))
+		return ids, err
 	case len(f.IDs) > 0:
 		list.Where, list.OrderBy = where, orderBy(e.ID)
 	default:

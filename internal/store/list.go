@@ -34,13 +34,13 @@ type Listed struct {
 }
 
 // stateOf names an entry's state. The first that fits wins.
-func (s *Store) stateOf() jet.StringExpression {
+func (s *Store) stateOf(now jet.IntegerExpression) jet.StringExpression {
 	e := s.Entries
 	word := func(state listener.State) jet.Expression { return query.Word(string(state)) }
 	return jet.StringExp(jet.CASE().
 		WHEN(e.State.EQ(query.Const(stateDead))).THEN(word(listener.Dead)).
-		WHEN(jet.NOT(s.unheld())).THEN(word(listener.Running)).
-		WHEN(e.RunAt.LT_EQ(query.Now())).THEN(word(listener.Due)).
+		WHEN(e.LeaseUntil.GT_EQ(now)).THEN(word(listener.Running)).
+		WHEN(e.RunAt.LT_EQ(now)).THEN(word(listener.Due)).
 		WHEN(e.LastError.IS_NOT_NULL()).THEN(word(listener.Retrying)).
 		ELSE(word(listener.Delayed)))
 }
@@ -59,7 +59,7 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 	case listener.Dead:
 		all = append(all, s.dead())
 	default:
-		all = append(all, s.stateOf().EQ(args.Text(string(f.State))))
+		all = append(all, s.stateOf(query.Now()).EQ(args.Text(string(f.State))))
 	}
 	if scope := cmp.Or(f.Name, f.Queue); f.OrderKey != "" && scope != "" && f.State != listener.Archived {
 		all = append(all, e.OrderHash.EQ(args.Int(orderHash(scope, f.OrderKey))))
@@ -108,7 +108,7 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]Listed, error)
 		}
 		list.Where = args.In(e.ID, ids).AND(opaque(list.Where))
 	}
-	list.Columns = columns(e.ID, e.Nonce, e.CreatedAt, e.RunAt, e.Attempts, s.stateOf(), e.Holder,
+	list.Columns = columns(e.ID, e.Nonce, e.CreatedAt, e.RunAt, e.Attempts, s.stateOf(query.Now()), e.Holder,
 		e.Name, e.Queue, e.OrderKey, e.UniqueKey, e.LastError, e.Errors, e.Meta, e.Payload)
 	if f.State == listener.Archived {
 		list.OrderBy = orderBy(a.ID)

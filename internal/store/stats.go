@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -35,7 +34,7 @@ type Tally struct {
 
 // Tallies counts every entry once. Several tallies may have one name, queue and state.
 func (s *Store) Tallies(ctx context.Context) ([]Tally, error) {
-	edges, err := s.tallyEdges(ctx)
+	edges, now, err := s.tallyEdges(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +45,7 @@ func (s *Store) Tallies(ctx context.Context) ([]Tally, error) {
 	for r := range tallyReaders {
 		readers.Go(func() {
 			for i := r; i < ranges && errs[r] == nil; i += tallyReaders {
-				errs[r] = s.tally(ctx, edges[i+1], edges[i], &tallies[r])
+				errs[r] = s.tally(ctx, now, edges[i+1], edges[i], &tallies[r])
 			}
 		})
 	}
@@ -54,35 +53,38 @@ func (s *Store) Tallies(ctx context.Context) ([]Tally, error) {
 	return slices.Concat(tallies[:]...), cmp.Or(errs[:]...)
 }
 
-// tallyEdges returns the bounds of the ranges, highest first.
-func (s *Store) tallyEdges(ctx context.Context) ([]int64, error) {
+// tallyEdges returns the bounds of the ranges, highest first, and the time:
+// MySQL would work that out again for each row.
+func (s *Store) tallyEdges(ctx context.Context) (edges []int64, now int64, err error) {
 	e := s.Entries
 	end := func(id jet.Expression) jet.Expression {
 		return jet.COALESCE(query.Sub(s.sql, query.Select{From: e.Table, Columns: columns(id)}), query.Const(0))
 	}
 	var first, last int64
-	ends := query.Select{Columns: columns(end(jet.MIN(e.ID)), end(jet.MAX(e.ID)))}
-	err := s.Select(ctx, ends, nil, func(row dialects.Scanner) error { return row.Scan(&first, &last) })
-	edges := []int64{math.MaxInt64}
+	ends := query.Select{Columns: columns(end(jet.MIN(e.ID)), end(jet.MAX(e.ID)), query.Now())}
+	err = s.Select(ctx, ends, nil, func(row dialects.Scanner) error { return row.Scan(&first, &last, &now) })
+	// Later entries are left out: by that time, they would look delayed.
+	edges = []int64{last}
 	for edge := last - tallySpan; edge > first && len(edges) < tallyRanges; edge -= tallySpan {
 		edges = append(edges, edge)
 	}
-	return append(edges, first-1), err
+	return append(edges, first-1), now, err
 }
 
-func (s *Store) tally(ctx context.Context, after, last int64, into *[]Tally) error {
+func (s *Store) tally(ctx context.Context, now, after, last int64, into *[]Tally) error {
 	e := s.Entries
 	var args query.Args
 	count := query.Select{
 		From: e.Table, Index: query.Primary,
-		Columns: columns(e.Queue, e.Name, s.stateOf(), jet.COUNT(jet.STAR), query.Now().SUB(jet.MINi(e.RunAt))),
+		Columns: columns(e.Queue, e.Name, s.stateOf(args.Int(now)), jet.COUNT(jet.STAR), args.Int(now).SUB(jet.MINi(e.RunAt))),
 		Where:   e.ID.GT(args.Int(after)).AND(e.ID.LT_EQ(args.Int(last))),
 		GroupBy: []jet.GroupByClause{e.Name, jet.StringColumn("c2"), e.Queue},
 	}
 	return s.Select(ctx, count, args, func(row dialects.Scanner) error {
 		var t Tally
-		err := row.Scan(&t.Queue, &t.Name, &t.State, &t.Count, &t.Oldest)
-		t.Oldest *= time.Microsecond
+		var micros int64
+		err := row.Scan(&t.Queue, &t.Name, &t.State, &t.Count, &micros)
+		t.Oldest = time.Duration(micros) * time.Microsecond
 		*into = append(*into, t)
 		return err
 	})

@@ -99,7 +99,8 @@ const (
 
 // payload returns data for reading: JSON indented, text as it is, all else in hexadecimal.
 func payload(data []byte) string {
-	shown, limit := "", maxShown
+	var shown string
+	limit := maxShown
 	var indented bytes.Buffer
 	brackets := bytes.Count(data, []byte("[")) + bytes.Count(data, []byte("{"))
 	switch {
