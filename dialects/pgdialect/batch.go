@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/jetoutbox/outbox/dialects"
 )
@@ -89,7 +91,7 @@ func pipeline(ctx context.Context, conn *pgx.Conn, statements []dialects.Stateme
 
 func feed(conn *pgx.Conn, rows pgx.Rows, row func(dialects.Scanner) error) error {
 	defer rows.Close()
-	scanner := &rowScanner{conn, rows}
+	scanner := &rowScanner{conn: conn, rows: rows}
 	for rows.Next() {
 		if err := row(scanner); err != nil {
 			return err
@@ -98,12 +100,28 @@ func feed(conn *pgx.Conn, rows pgx.Rows, row func(dialects.Scanner) error) error
 	return nil
 }
 
-// rowScanner avoids Rows.Scan, whose failure would hide the rest of the batch's results.
+// rowScanner avoids Rows.Scan, whose failure would hide the rest of the batch's
+// results. Every row must be scanned into the same types.
 type rowScanner struct {
-	conn *pgx.Conn
-	rows pgx.Rows
+	conn  *pgx.Conn
+	rows  pgx.Rows
+	plans []pgtype.ScanPlan
 }
 
 func (s *rowScanner) Scan(dest ...any) error {
-	return pgx.ScanRow(s.conn.TypeMap(), s.rows.FieldDescriptions(), s.rows.RawValues(), dest...)
+	values := s.rows.RawValues()
+	if len(dest) != len(values) {
+		return fmt.Errorf("pgdialect: %d destinations for %d columns", len(dest), len(values))
+	}
+	if s.plans == nil {
+		for i, field := range s.rows.FieldDescriptions() {
+			s.plans = append(s.plans, s.conn.TypeMap().PlanScan(field.DataTypeOID, field.Format, dest[i]))
+		}
+	}
+	for i, plan := range s.plans {
+		if err := plan.Scan(values[i], dest[i]); err != nil {
+			return pgx.ScanArgError{ColumnIndex: i, Err: err}
+		}
+	}
+	return nil
 }

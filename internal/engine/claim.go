@@ -14,19 +14,17 @@ const smallBatch = 200
 // claimLoop is the only goroutine that claims from the table.
 func (r *runner) claimLoop() {
 	for r.hard.Err() == nil {
+		// Claims go first, as a wake-up asks for both and somebody waits for the claim.
 		started := time.Now()
+		worked, rows, wait := r.claimRound()
 		r.mu.Lock()
-		probe := !r.stopping && (!started.Before(r.probes.at) || r.draining && r.idle())
+		probe := !r.stopping && (!time.Now().Before(r.probes.at) || r.draining && r.idle())
 		r.mu.Unlock()
 		if probe {
-			if wait := r.housekeep(r.probe); wait > 0 {
-				sleep(r.hard, wait, nil)
+			if wait = max(wait, r.housekeep(r.probe)); wait == 0 && !worked {
 				continue
 			}
 		}
-
-		started = time.Now()
-		worked, rows, wait := r.claimRound()
 		switch {
 		case wait > 0:
 			sleep(r.hard, wait, nil)
@@ -130,8 +128,8 @@ func (r *runner) planClaim(q *queue) (claim, bool) {
 			}
 		}
 	}
-	if next == nil || !q.worthClaiming() {
-		r.setBacklog(q, next != nil)
+	if next == nil || r.probes.surveyedAt.IsZero() || !q.worthClaiming() { // the first probe tells of pauses
+		r.setBacklog(q, next != nil && !r.probes.surveyedAt.IsZero())
 		return claim{}, false
 	}
 	for q.lanes[q.turn%len(q.lanes)] != next {

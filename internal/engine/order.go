@@ -34,7 +34,7 @@ type front struct {
 func (r *runner) planFronts(items []*item) []*front {
 	if len(items) == 0 {
 		r.mu.Lock()
-		none := len(r.keys) == 0
+		none := len(r.keys) == 0 || r.probes.surveyedAt.IsZero() && !r.stopping
 		r.mu.Unlock()
 		if none {
 			return nil

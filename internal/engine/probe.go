@@ -61,6 +61,7 @@ func (r *runner) probe(ctx context.Context) error {
 	p := &r.probes
 	full, asked := r.draining || !started.Before(p.fullAt), p.asked
 	wasIdle := len(r.items) == 0 && r.running == 0 && r.recorded()
+	regular := started.Sub(p.surveyedAt) >= r.pollInterval()
 	var from int64
 	if !full {
 		from = p.survey.Now - probeMargin.Microseconds()
@@ -69,7 +70,7 @@ func (r *runner) probe(ctx context.Context) error {
 	p.at, p.earliest, p.asked = started.Add(r.pollInterval()), started.Add(probeGap), false
 	r.mu.Unlock()
 
-	survey, err := r.Store.Probe(ctx, r.names, from)
+	survey, err := r.Store.Probe(ctx, r.names, from, regular)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -51,7 +51,7 @@ func (r *runner) sweep(s step) {
 
 // sweepAll does every chore to its end, for a Drain.
 func (r *runner) sweepAll(ctx context.Context) error {
-	survey, err := r.Store.Probe(ctx, nil, 0)
+	survey, err := r.Store.Probe(ctx, nil, 0, false)
 	for _, chore := range []struct {
 		needed bool
 		step   step

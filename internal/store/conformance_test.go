@@ -135,7 +135,7 @@ func TestClaimTakesOnlyWhatIsDueFreeAndNamed(t *testing.T) {
 		require.Len(t, rest, 1)
 		assert.Equal(t, list[5].ID, rest[0].ID)
 
-		survey, err := s.Probe(t.Context(), []string{"a", "A", "b"}, 0)
+		survey, err := s.Probe(t.Context(), []string{"a", "A", "b"}, 0, true)
 		require.NoError(t, err)
 		assert.Len(t, survey.Next, 2)
 		assert.InDelta(t, time.Now().UnixMicro(), survey.Now, 60e6)
@@ -221,7 +221,7 @@ func TestParkedEntriesAreFoundByKeyAndNotByClaims(t *testing.T) {
 		assert.Equal(t, []any{[]int64{min(k, upper), max(k, upper)}, false}, []any{keys, more})
 
 		for _, limit := range []int{1, 5} {
-			places, err := s.Fronts(ctx, []Front{{Key: k, Limit: limit}, {Key: upper, After: list[1].ID.Seq, Limit: limit}, {Key: 5, Limit: limit}})
+			places, err := s.Fronts(ctx, []Front{{Key: k, Limit: limit}, {Key: upper, After: list[1].ID.Seq, Limit: limit}, {Key: 5, Limit: limit}, {Key: 6, Limit: 1}})
 			require.NoError(t, err)
 			require.Len(t, places, 2)
 			assert.Len(t, places[k], min(limit, 3))
@@ -245,4 +245,29 @@ func TestHashesNeverChange(t *testing.T) {
 	assert.EqualValues(t, 0x8254c329a92850f6>>1, (&Row{Name: "task", OrderKey: "k"}).OrderHash()) // SHA-256 of "k"
 	assert.Equal(t, hash("@c\x00k"), (&Row{Name: "@c", OrderKey: "k"}).OrderHash())
 	assert.Equal(t, hash("task\x00k"), (&Row{Name: "task", UniqueKey: "k"}).UniqueHash())
+}
+
+func TestFrontsOfShortAndLongKeysTogether(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		want, fronts := map[int64][]int64{}, []Front(nil)
+		for k := range 12 {
+			list := s.put(drafts(1+k%3*k%7*9, func(_ int, d *Draft) { d.OrderKey = fmt.Sprint(k) }), nil)
+			f := Front{Key: list[0].OrderHash(), After: list[0].ID.Seq - int64(k%2), Limit: 3}
+			for _, d := range list {
+				if d.ID.Seq > f.After && len(want[f.Key]) < f.Limit {
+					want[f.Key] = append(want[f.Key], d.ID.Seq)
+				}
+			}
+			fronts = append(fronts, f)
+		}
+		places, err := s.Fronts(t.Context(), fronts)
+		require.NoError(t, err)
+		got := map[int64][]int64{}
+		for key, list := range places {
+			for _, p := range list {
+				got[key] = append(got[key], p.ID)
+			}
+		}
+		assert.Equal(t, want, got)
+	})
 }

@@ -12,24 +12,28 @@ import (
 )
 
 type orderStatements struct {
-	lock, fronts, parked *query.Template
-	unpark               taker
+	lock, fronts, whole, parked *query.Template
+	unpark                      taker
 }
 
 func (s *Store) renderOrders() orderStatements {
-	e, zero := s.Entries, query.Const(0)
+	e := s.Entries
 	key := query.Int(query.PerRow(0))
+	place := columns(e.OrderHash, e.ID, e.State, e.RunAt.SUB(query.Now()), e.LeaseUntil.SUB(query.Now()), e.RunAt, e.Name)
 	return orderStatements{
+		whole: s.compile(query.Select{
+			From: e.Table, Index: query.Ordered, Columns: place,
+			Where: query.In(e.OrderHash, 0), OrderBy: orderBy(e.OrderHash, e.ID), Limit: query.Int(query.Arg(1)),
+		}),
 		lock: s.compile(query.LockBuckets{Table: e.Table}),
 		fronts: s.compile(query.Each{
 			Select: query.Select{
 				From: e.Table, Index: query.Ordered,
-				Columns: columns(e.OrderHash, e.ID, e.State, e.RunAt, e.LeaseUntil, e.Name),
+				Columns: place,
 				// Given an equality, a planner that sees one big key would scan by id.
 				Where:   s.after(e.OrderHash, e.ID, key, query.Int(query.PerRow(1))).AND(e.OrderHash.LT_EQ(key)),
 				OrderBy: orderBy(e.OrderHash, e.ID), Limit: query.Int(query.PerRow(2)),
 			},
-			Also: []query.Select{{Columns: columns(zero, zero, zero, query.Now(), zero, query.Word(""))}},
 		}),
 		parked: s.compile(s.selectParked(query.Int(query.Arg(0)), parkedPage)),
 		unpark: s.renderTaker(query.Take{
@@ -61,8 +65,6 @@ type Place struct {
 	Name      string
 	// Free: nobody holds it. Due: it is alive and its time has come.
 	Free, Due, Parked bool
-
-	leaseUntil, state int64
 }
 
 // Fronts returns the entries asked for, by key and in order. Entries join a key
@@ -70,17 +72,15 @@ type Place struct {
 func (s *Store) Fronts(ctx context.Context, fronts []Front) (map[int64][]Place, error) {
 	places := make(map[int64][]Place, len(fronts))
 	var p Place
-	var key, now int64
-	dest := []any{&key, &p.ID, &p.state, &p.RunAt, &p.leaseUntil, &p.Name}
+	var key, state, untilDue, untilFree int64
+	dest := []any{&key, &p.ID, &state, &untilDue, &untilFree, &p.RunAt, &p.Name}
 	scan := func(row dialects.Scanner) error {
 		err := row.Scan(dest...)
-		if key == 0 {
-			now = p.RunAt
-		} else {
-			places[key] = append(places[key], p)
-		}
+		p.Free, p.Due, p.Parked = untilFree < 0, untilDue <= 0 && state != stateDead, state > 0
+		places[key] = append(places[key], p)
 		return err
 	}
+	fronts, err := s.shortKeys(ctx, fronts, places, scan)
 	var statements []dialects.Statement
 	for chunk := range slices.Chunk(fronts, s.traits.Branches) {
 		keys, afters, limits := make([]int64, len(chunk)), make([]int64, len(chunk)), make([]int64, len(chunk))
@@ -89,17 +89,48 @@ func (s *Store) Fronts(ctx context.Context, fronts []Front) (map[int64][]Place, 
 		}
 		statements = append(statements, s.query(s.orders.fronts, scan, keys, afters, limits))
 	}
-	if err := s.read(ctx, nil, statements...); err != nil {
-		return nil, err
+	if err == nil && statements != nil {
+		err = s.read(ctx, nil, statements...)
 	}
 	for _, list := range places {
 		slices.SortFunc(list, func(a, b Place) int { return cmp.Compare(a.ID, b.ID) })
-		for i := range list {
-			p := &list[i]
-			p.Free, p.Due, p.Parked = p.leaseUntil < now, p.RunAt <= now && p.state != stateDead, p.state > 0
+	}
+	return places, err
+}
+
+// shortKeys reads keys whole, with one plain query for many, and returns the
+// fronts that remain once it meets a long key. Most keys are short, and without
+// arrays each front is a query of its own for the server to parse.
+func (s *Store) shortKeys(ctx context.Context, fronts []Front, places map[int64][]Place, scan func(dialects.Scanner) error) ([]Front, error) {
+	if s.traits.Compound || len(fronts) < 4 {
+		return fronts, nil
+	}
+	fronts = slices.SortedFunc(slices.Values(fronts), func(a, b Front) int { return cmp.Compare(a.Key, b.Key) })
+	for long := false; len(fronts) > 0 && !long; {
+		keys := make([]int64, min(len(fronts), s.traits.Rows))
+		for i := range keys {
+			keys[i] = fronts[i].Key
+		}
+		limit, seen := 3*len(keys), 0
+		if err := s.read(ctx, nil, s.query(s.orders.whole, scan, keys, int64(limit))); err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			if seen += len(places[key]); seen == limit {
+				long = true // the limit may have cut this key short
+				delete(places, key)
+				break
+			}
+			f := fronts[0]
+			if list := slices.DeleteFunc(places[key], func(p Place) bool { return p.ID <= f.After }); len(list) > 0 {
+				places[key] = list[:min(len(list), f.Limit)]
+			} else {
+				delete(places, key)
+			}
+			fronts = fronts[1:]
 		}
 	}
-	return places, nil
+	return fronts, nil
 }
 
 // Unpark returns entries to the claim's index, and reports which it did.

@@ -57,8 +57,9 @@ func (s *Store) renderProbe() *query.Template {
 }
 
 // Probe surveys the table for names, among entries due at or after from.
-// It is one statement, so that an idle process costs next to nothing.
-func (s *Store) Probe(ctx context.Context, names []string, from int64) (Survey, error) {
+// A regular poll is planned afresh, which makes it one statement with no
+// preamble; those that come in quick succession reuse their plan.
+func (s *Store) Probe(ctx context.Context, names []string, from int64, regular bool) (Survey, error) {
 	survey := Survey{Next: map[string]int64{}}
 	scan := func(row dialects.Scanner) error {
 		var fact, value int64
@@ -85,8 +86,17 @@ func (s *Store) Probe(ctx context.Context, names []string, from int64) (Survey, 
 	}
 	var statements []dialects.Statement
 	for chunk := range slices.Chunk(names, s.traits.Branches) {
-		statements = append(statements, s.query(s.probe, scan, chunk, from))
+		statement := s.query(s.probe, scan, chunk, from)
+		if regular {
+			statement = s.replanned(statement)
+		}
+		statements = append(statements, statement)
 	}
-	err := s.read(ctx, nil, statements...)
+	var err error
+	if regular {
+		err = dialects.Run(ctx, s.db, statements...)
+	} else {
+		err = s.read(ctx, nil, statements...)
+	}
 	return survey, err
 }
