@@ -131,14 +131,16 @@ func (a *app) open(ctx context.Context) error {
 func (a *app) register(ctx context.Context) (err error) {
 	a.tasks[kindPlain] = jetoutbox.MustRegister(a.outbox, "plain", a.plain)
 	a.tasks[kindAside] = jetoutbox.MustRegister(a.outbox, "aside", a.plain, jetoutbox.InQueue("aside"), jetoutbox.NoTransaction())
-	a.tasks[kindWrite] = jetoutbox.MustRegister(a.outbox, "write", a.write)
-	a.tasks[kindUnique] = jetoutbox.MustRegister(a.outbox, "unique", a.write)
+	a.tasks[kindStep] = jetoutbox.MustRegister(a.outbox, "step", a.write)
+	writes := jetoutbox.InQueue("writes")
+	a.tasks[kindWrite] = jetoutbox.MustRegister(a.outbox, "write", a.write, writes)
+	a.tasks[kindUnique] = jetoutbox.MustRegister(a.outbox, "unique", a.write, writes)
 	a.tasks[kindChain] = jetoutbox.MustRegister(a.outbox, "chain", func(ctx context.Context, id int64, _ string) error {
 		return errors.Join(a.followUp.Schedule(ctx, -id, marker), a.write(ctx, id, marker))
-	})
+	}, writes)
 	a.followUp = jetoutbox.MustRegister(a.outbox, "follow-up", func(ctx context.Context, id int64, _ string) error {
 		return a.insertEffects(ctx, id)
-	})
+	}, writes)
 	for k, sink := range map[kind]jetoutbox.SinkFunc{kindEvent: a.publish, kindAudit: a.audit} {
 		if a.channels[k], err = jetoutbox.NewChannel(ctx, a.outbox, string(k), jetoutbox.ChannelConfig{Sink: sink}); err != nil {
 			return err
@@ -182,7 +184,7 @@ func (a *app) write(ctx context.Context, id int64, _ string) error {
 	entry, _ := jetoutbox.EntryFrom(ctx)
 	slowly := func(now bool) {
 		if now && entry.OrderKey == "" {
-			dawdle(&a.slowWrite, 150*time.Millisecond)
+			dawdle(&a.slowWrite, lease/2)
 		}
 	}
 	slowly(a.Target == testdb.SQLite) // there, an open transaction would stop all others

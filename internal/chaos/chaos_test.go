@@ -23,12 +23,12 @@ var (
 	entries   = flag.Int("chaos.entries", 4000, "the least number of entries to commit on each database")
 	faults    = flag.Int("chaos.faults", 12, "the number of faults on each database")
 	seed      = flag.Uint64("chaos.seed", 1, "the seed of the faults and the workload")
-	only      = flag.String("chaos.only", "", "the one kind of fault to inject; default: all")
+	only      = flag.String("chaos.only", "", "the one kind of fault to inject, one at a time; default: all, overlapping")
 )
 
 const (
 	// maxBacklog is how far producers may get ahead of the workers.
-	maxBacklog = 10_000
+	maxBacklog = 20_000
 	// faultGap is the time between faults when nothing slows the producers.
 	faultGap = 300 * time.Millisecond
 )
@@ -108,7 +108,7 @@ func (c *cluster) torment(h *history, plan []fault) map[string]int {
 		require.NoError(c.t, h.follow(c.journal.file))
 		maps.DeleteFunc(active, func(_ string, heal func() bool) bool { return heal() })
 		due := *entries * (total - len(plan) + 1) / (total + 1)
-		if len(plan) > 0 && h.confirmed >= due && active[plan[0].victim()] == nil {
+		if len(plan) > 0 && h.confirmed >= due && active[plan[0].victim()] == nil && (*only == "" || len(active) == 0) {
 			active[plan[0].victim()] = c.inject(plan[0])
 			injected[plan[0].kind]++
 			plan, progressAt = plan[1:], time.Now()

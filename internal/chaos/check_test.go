@@ -15,8 +15,9 @@ type kind string
 const (
 	kindPlain  kind = "plain"  // a task that only writes to the journal
 	kindAside  kind = "aside"  // the same, in another queue
-	kindWrite  kind = "write"  // a task that inserts an effect in its transaction
-	kindChain  kind = "chain"  // the same, and it schedules a second, whose id is its own negated
+	kindStep   kind = "step"   // a task that inserts an effect in its transaction, in the first queue
+	kindWrite  kind = "write"  // the same, in a third queue
+	kindChain  kind = "chain"  // a write that schedules a second, whose id is its own negated
 	kindUnique kind = "unique" // a write with a unique key
 	kindEvent  kind = "event"  // for a sink that only writes to the journal
 	kindAudit  kind = "audit"  // for a sink that inserts effects in its transaction

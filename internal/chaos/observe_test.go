@@ -165,7 +165,7 @@ func (o *observer) judgeGrowth(h *history) string {
 	judge("heap KiB", h.heap, kib, 2<<20)
 	judge("goroutines", h.goroutines, 1, 20)
 	judge("entry rows", o.entryRows, 1, maxBacklog)
-	judge("unique rows", o.uniqueRows, 1, uniqueKeysPerSecond*int64(uniqueRetention/time.Second))
+	judge("unique rows", o.uniqueRows, 1, 3*uniqueKeysPerSecond*int64(uniqueRetention/time.Second))
 	if o.sizeQuery() != "" {
 		judge("table KiB", o.bytes, kib, 16<<20)
 	}

@@ -104,17 +104,18 @@ func (b *business) nextID() int64 {
 }
 
 func (b *business) draw() call {
-	n, key := b.random.IntN(100), b.keys[b.random.IntN(len(b.keys))]
+	n, key := b.random.IntN(1000), b.keys[b.random.IntN(len(b.keys))]
 	for _, share := range []struct {
-		percent int
-		kind    kind
-		key     string
+		perMille int
+		kind     kind
+		key      string
 	}{
-		{28, kindPlain, ""}, {9, kindPlain, key}, {4, kindAside, ""}, {1, kindAside, key},
-		{1, kindWrite, ""}, {1, kindWrite, key}, {1, kindChain, ""},
-		{25, kindEvent, ""}, {20, kindEvent, key}, {5, kindAudit, ""},
+		{280, kindPlain, ""}, {80, kindPlain, key}, {40, kindAside, ""}, {3, kindAside, key},
+		// Each of these costs a commit, and the rest are completed in batches.
+		{4, kindStep, key}, {4, kindWrite, ""}, {1, kindWrite, key}, {3, kindChain, ""},
+		{270, kindEvent, ""}, {200, kindEvent, key}, {60, kindAudit, ""},
 	} {
-		if n -= share.percent; n < 0 {
+		if n -= share.perMille; n < 0 {
 			return call{b.nextID(), share.kind, share.key}
 		}
 	}

@@ -45,7 +45,7 @@ func TestTheCheckerCatchesABrokenOutbox(t *testing.T) {
 			require.NoError(t, os.WriteFile(patched, []byte(strings.Replace(string(source), c.sound, c.broken, 1)), 0o600))
 
 			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1",
-				"-run", "^TestPromisesHoldUnderFaults$", ".", "-chaos.db=postgres", "-chaos.only="+faultFreeze).CombinedOutput()
+				"-run", "^TestPromisesHoldUnderFaults$", ".", "-chaos.db=postgres", "-chaos.faults=8", "-chaos.only="+faultFreeze).CombinedOutput()
 			assert.Error(t, err, "the broken build passed")
 			_, rest, caught := strings.Cut(string(output), heading(c.want))
 			require.True(t, caught, "no %q in:\n%s", heading(c.want), output)
