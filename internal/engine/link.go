@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/store"
@@ -84,6 +85,9 @@ func (r *runner) completeLinked(ctx context.Context, batch []*item) (done []*ite
 		return batch, err
 	case lost > 0:
 		r.postpone(batch)
+	case len(batch) == 1 && batch[0].err == nil:
+		batch[0].err = refusal // it may have been the connection's fault, so only a second one counts
+		r.postpone(batch)
 	case len(batch) == 1:
 		it, retry := batch[0], batch[0].retryFor(refusal)
 		r.mu.Lock()
@@ -105,6 +109,9 @@ func (r *runner) completeLinked(ctx context.Context, batch []*item) (done []*ite
 func (r *runner) postpone(items []*item) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, it := range items {
+		it.lockedUntil = time.Now().Add(lockedRetry)
+	}
 	r.settler.done = append(r.settler.done, items...)
 }
 
@@ -125,6 +132,7 @@ func (r *runner) tryLinked(ctx context.Context, batch []*item) (done, busy []*it
 
 // Admit waits until the run may use a connection outside its transaction, which must not be open.
 func (run *Run) Admit(ctx context.Context) (release func(), err error) {
+	defer run.ctx.pause()()
 	return run.queue.gate.Acquire(ctx)
 }
 

@@ -20,16 +20,24 @@ import (
 
 func TestMain(m *testing.M) {
 	var runs atomic.Int64
+	// Some rows finish in their own transactions, and the rest in batches.
+	archive := func(ctx context.Context, tx *txctx.Tx, m Messages) error {
+		if n := runs.Add(1); n%100 == 0 {
+			testproc.Signal("ran %d rows", n)
+		}
+		if m.ID%10 != 0 {
+			return nil
+		}
+		return effect(ctx, tx, m)
+	}
 	testproc.Main(m, testproc.Roles{
-		// Some rows finish in their own transactions, and the rest in batches.
-		"archiver": role(func(ctx context.Context, tx *txctx.Tx, m Messages) error {
-			if n := runs.Add(1); n%100 == 0 {
-				testproc.Signal("ran %d rows", n)
+		"survivor": role(archive),
+		// It leaves half of the rows to the survivor, however unfairly the two are scheduled.
+		"victim": role(func(ctx context.Context, tx *txctx.Tx, m Messages) error {
+			if runs.Load() > int64(tableSize()/2) {
+				<-ctx.Done()
 			}
-			if m.ID%10 != 0 {
-				return nil
-			}
-			return effect(ctx, tx, m)
+			return archive(ctx, tx, m)
 		}),
 		// It ends in each possible way, and only once it has lost its rows.
 		"sleeper": role(func(ctx context.Context, tx *txctx.Tx, m Messages) error {
@@ -48,6 +56,13 @@ func TestMain(m *testing.M) {
 			return nil
 		}),
 	})
+}
+
+func tableSize() int {
+	if os.Getenv("JETOUTBOX_TEST_FULL") != "" {
+		return 50_000
+	}
+	return 2000
 }
 
 func role(h handler) func(context.Context, []string) error {
@@ -74,19 +89,16 @@ func role(h handler) func(context.Context, []string) error {
 
 func TestTwoProcessesOneKilledArchiveEachRowOnce(t *testing.T) {
 	t.Parallel()
-	rows, killAt := 2000, "ran 300 rows"
-	if os.Getenv("JETOUTBOX_TEST_FULL") != "" {
-		rows, killAt = 50_000, "ran 5000 rows"
-	}
+	rows := tableSize()
 	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
 		a := newApp(t, d, jetoutbox.Config{})
 		a.Exec("DROP TABLE archive")
 		a.Exec("CREATE TABLE archive AS SELECT * FROM messages") // without a key, a second copy would show
 		a.add(1, rows, 1)
-		victim := testproc.Start(t, "archiver", d.Name, d.DSN)
+		victim := testproc.Start(t, "victim", d.Name, d.DSN)
 		victim.Await("ran 100 rows")
-		survivor := testproc.Start(t, "archiver", d.Name, d.DSN)
-		victim.Await(killAt)
+		survivor := testproc.Start(t, "survivor", d.Name, d.DSN)
+		survivor.Await(fmt.Sprintf("ran %d rows", rows/10))
 		victim.Kill()
 		held := a.Ints("SELECT count(*) FROM messages WHERE state = 'busy'")
 

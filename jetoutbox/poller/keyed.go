@@ -76,9 +76,17 @@ func (k keyed) is(ids []string, rest ...jet.BoolExpression) jet.BoolExpression {
 // hinted renders s with the hint ahead of a clause, as jet cannot write one.
 func (k keyed) hinted(s jet.Statement, clause string) dialects.Statement {
 	statement := render(s)
-	if k.hint != "" {
-		statement.SQL = strings.Replace(statement.SQL, "\n"+clause, k.hint+"\n"+clause, 1)
+	if k.hint == "" {
+		return statement
 	}
+	at := 0
+	for line := range strings.Lines(statement.SQL) {
+		if strings.HasPrefix(strings.TrimLeft(line, " "), clause+" ") { // a subquery's is indented
+			break
+		}
+		at += len(line)
+	}
+	statement.SQL = statement.SQL[:at] + k.hint + " " + statement.SQL[at:]
 	return statement
 }
 

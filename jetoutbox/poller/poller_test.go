@@ -64,6 +64,21 @@ func TestARowThatTheArchiveRefusesStopsNoOther(t *testing.T) {
 	})
 }
 
+func TestAConnectionLostWhileFinishingCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, testdb.New(t, testdb.Postgres), jetoutbox.Config{})
+	a.Exec("CREATE SEQUENCE tries") // which no rollback undoes
+	a.Exec(`CREATE FUNCTION cut() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		IF nextval('tries') = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF; RETURN NEW; END $$`)
+	a.Exec("CREATE TRIGGER cut BEFORE INSERT ON archive FOR EACH ROW EXECUTE FUNCTION cut()")
+	a.add(1, 1, 1)
+	cfg := a.config(nothing)
+	cfg.Archive, cfg.MaxAttempts = a.archive.Table, 1
+	start(a, "cut", cfg)
+	a.await("SELECT id FROM archive", 1)
+	assert.Equal(t, []int{2}, a.Ints("SELECT last_value FROM tries"))
+}
+
 func TestJoinsColumnsFilterAndOrderAreTheUsers(t *testing.T) {
 	each(t, func(t *testing.T, a *app) {
 		a.add(1, 5, 1)
