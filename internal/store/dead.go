@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"

@@ -5,7 +5,7 @@ import (
 	"context"
 	"strings"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
