@@ -10,10 +10,11 @@ LINT := "$(LINT_DIR)/bin/golangci-lint"
 # bench/ is a module of its own, which ./... does not reach.
 BENCH := $(if $(filter ./...,$(PKG)),$(wildcard bench/go.mod))
 
-.PHONY: test lint lint-tool vet gen demo bench bench-test
+.PHONY: test lint lint-tool vet gen demo bench bench-test chaos
 
+# Tests mostly wait for a server, so more run at once than there are cores.
 test:
-	$(WITHSERVERS) -- go test $(if $(filter 1,$(RACE)),-race) -timeout 15m $(TESTFLAGS) $(PKG)
+	@$(WITHSERVERS) -- go test $(if $(filter 1,$(RACE)),-race) -timeout 15m -parallel 4 $(TESTFLAGS) $(PKG)
 
 vet:
 	go vet $(PKG)
@@ -45,8 +46,13 @@ demo:
 DBS ?= postgres,mysql,sqlite
 bench:
 	env -u JETOUTBOX_TEST_POSTGRES -u JETOUTBOX_TEST_MYSQL -u JETOUTBOX_TEST_REDIS \
-		$(WITHSERVERS) -durable -only $(DBS),redis -- go -C bench run . -db $(DBS) $(BENCHFLAGS)
+		$(WITHSERVERS) -durable -only $(DBS),redis,rabbitmq -- go -C bench run . -db $(DBS) $(BENCHFLAGS)
 
 # Every case at a tiny size, to keep the benchmark working. It saves no figures.
 bench-test:
-	$(WITHSERVERS) -only postgres,mysql,redis -- go -C bench test $(TESTFLAGS) ./...
+	$(WITHSERVERS) -only postgres,mysql,redis,rabbitmq -- go -C bench test $(TESTFLAGS) ./...
+
+# The long fault run. CHAOSFLAGS='-chaos.db=mysql -run Promises' narrows it.
+chaos:
+	$(WITHSERVERS) -only redis -- go test -count=1 -v -timeout 90m ./internal/chaos \
+		-chaos.long -chaos.entries=1000000 -chaos.faults=200 $(CHAOSFLAGS)

@@ -57,11 +57,9 @@ func TestEveryCaseRunsOnEverySystem(t *testing.T) {
 		t.Run(db.name, func(t *testing.T) {
 			t.Parallel()
 			testdb.SkipUnlessSelected(t, db.name)
-			if db.name != sqlite {
-				for _, server := range []string{db.name, "redis"} {
-					if _, err := serverDSN(server); err != nil {
-						testdb.Missing(t, err.Error())
-					}
+			for _, server := range []string{db.name, "redis", "rabbitmq"} {
+				if _, err := serverDSN(server); err != nil && server != sqlite {
+					testdb.Missing(t, err.Error())
 				}
 			}
 			w := newWorkspace(t)

@@ -27,6 +27,10 @@ func optionalCases() []benchCase {
 		workload: drain, ours: openPoller, peers: []string{usualLoop},
 		size: 50_000, reduced: sizes{ours: 12_000, "mysql/ours": 5000, usualLoop: 3000, "mysql/loop": 1500},
 		targets: []target{peer("", 3, usualLoop)},
+	}, {
+		name: "inbox", about: "a RabbitMQ queue stored, acknowledged and handled through the inbox, beside a consumer that only acknowledges",
+		workload: drain, ours: openInbox, peers: []string{ackOnly}, size: 50_000, reduced: sizes{mysql: 20_000},
+		targets: []target{peer("", 0.5, ackOnly)},
 	}}
 }
 

@@ -15,6 +15,7 @@ const (
 	gueTuned     = "gue"
 	watermillSQL = "watermill"
 	usualLoop    = "loop"
+	ackOnly      = "ack-only"
 	none         = "none"
 	noneOpen     = "none-open"
 )
@@ -35,6 +36,7 @@ func contenders() []contender {
 		{gueTuned, "gue", []string{postgres}, openGue},
 		{watermillSQL, "Watermill", []string{postgres, mysql}, openWatermill},
 		{usualLoop, "SKIP LOCKED loop", all, openLoop},
+		{ackOnly, "Only acknowledging", all, openAckOnly},
 		{none, "No outbox", all, openNone},
 		{noneOpen, "No outbox, our Open", all, openNone},
 	}
