@@ -61,8 +61,7 @@ func mainCases() []benchCase {
 		name: "drain", about: "a stored backlog, empty handlers",
 		workload: drain, peers: queues, river: riverSetting{2000, time.Millisecond},
 		size: 200_000, reduced: sizes{
-			riverTuned: 50_000, riverDefault: 1500, gueTuned: 5000, watermillSQL: 50_000,
-			"mysql/watermill": 5000, "sqlite/river": 6000,
+			riverDefault: 1500, gueTuned: 5000, "mysql/watermill": 10_000,
 		},
 		targets: []target{peer(postgres, 5, queues...), peer(mysql, 6.5, watermillSQL), peer(sqlite, 30, riverTuned)},
 	}, {

@@ -86,7 +86,7 @@ func closingQuote(data []byte, i int) int {
 }
 
 func decodeElement(raw []byte, target any) *fault {
-	if decodeLiteral(raw, target) {
+	if decodeLiteral(raw, target) || decodeQuickly(raw, target) {
 		return nil
 	}
 	if err := decodeStrictly(raw, target); err != nil {

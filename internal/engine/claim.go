@@ -31,7 +31,7 @@ func (r *runner) claimLoop() {
 		case !worked:
 			sleep(r.hard, r.untilNextClaim(), r.claimNow)
 		case rows < smallBatch && !r.draining:
-			sleep(r.hard, pace-time.Since(started), nil)
+			sleep(r.hard, paced(r.spread)-time.Since(started), nil)
 		}
 	}
 }
@@ -93,7 +93,9 @@ func (r *runner) claimRound() (worked bool, rows int, wait time.Duration) {
 			break
 		}
 	}
-	if fronts := r.planFronts(ordered); len(fronts) > 0 {
+	fronts := r.planFronts(ordered)
+	r.spread = rows - len(ordered) + len(fronts)
+	if len(fronts) > 0 {
 		worked = true
 		wait = max(wait, r.housekeep(func(ctx context.Context) error {
 			n, err := r.extend(ctx, fronts)

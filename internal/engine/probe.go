@@ -10,7 +10,7 @@ import (
 
 const (
 	// probeGap is the least time between probes.
-	probeGap = 20 * time.Millisecond
+	probeGap = 40 * time.Millisecond
 	// probeShare is the inverse of the share of time that full probes may take.
 	// They pass every deleted row that an old snapshot keeps from being vacuumed.
 	probeShare = 20

@@ -14,6 +14,12 @@ import (
 // a lull goes at once; under load, waiting this long saves most of the commits.
 const pace = 4 * time.Millisecond
 
+// paced is the pace after a batch of n. Only under a steady load is a batch of
+// several, and there fewer and larger ones are worth a little more delay.
+func paced(n int) time.Duration {
+	return pace + min(time.Duration(max(n-2, 0))*time.Millisecond, 2*pace)
+}
+
 type runner struct {
 	*Engine
 	draining bool
@@ -35,6 +41,9 @@ type runner struct {
 	claimNow, settleNow, sweepNow, changed signal
 	database, deaf                         trouble
 	loops, workers                         sync.WaitGroup
+
+	// spread is how many keys and unordered entries the claim loop last dealt with.
+	spread int
 
 	mu sync.Mutex
 	// items are all entries that we hold, by id.

@@ -9,7 +9,7 @@ import (
 )
 
 // linger is how long completions that nothing waits for are gathered.
-const linger = 20 * time.Millisecond
+const linger = 40 * time.Millisecond
 
 // settler is the results that wait to be written.
 type settler struct {
@@ -17,9 +17,9 @@ type settler struct {
 	done, returns []*item
 	// retains are unique keys whose retention is to start, with the tries so far.
 	retains map[int64]int
-	// urgent: a key waits for a result. hurry: a handler does.
-	urgent, hurry bool
-	writing       bool
+	// urgent counts the keys that wait for a result. hurry: a handler does.
+	urgent         int
+	hurry, writing bool
 	// stuck is how many of done wait for a lock.
 	stuck int
 	// round is closed, and replaced, whenever completions have been written.
@@ -39,10 +39,12 @@ func (r *runner) complete(it *item) {
 		it.strand.uncompleted++
 	}
 	urgent := it.solo || it.strand != nil && len(it.strand.waiting) == 0
-	if s.pending() == 1 || s.pending() == r.Store.MaxRows() || urgent && !s.urgent || it.lane.queue.backlogged() {
+	if urgent {
+		s.urgent++
+	}
+	if s.pending() == 1 || s.pending() == r.Store.MaxRows() || urgent && s.urgent == 1 || it.lane.queue.backlogged() {
 		r.settleNow.raise()
 	}
-	s.urgent = s.urgent || urgent
 	s.hurry = s.hurry || it.lane.queue.backlogged()
 }
 
@@ -61,7 +63,7 @@ func (r *runner) release(it *item) {
 func (r *runner) retry(it *item, retry *store.Retry, err error) {
 	r.deactivate(it)
 	it.returning, it.retry, it.err = true, retry, err
-	r.settler.returns, r.settler.urgent = append(r.settler.returns, it), true
+	r.settler.returns, r.settler.urgent = append(r.settler.returns, it), max(r.settler.urgent, 1)
 	r.settleNow.raise()
 	if it.strand != nil && !it.strand.closed {
 		r.closeStrand(it.strand)
@@ -105,12 +107,14 @@ func (r *runner) untilSettle(last time.Time) time.Duration {
 		gap = 0
 	case len(s.done) > s.stuck && (r.draining || r.stopping) && r.running == 0:
 		gap = 0
-	case s.urgent || r.draining || r.stopping:
+	case r.draining || r.stopping:
 		gap = pace
+	case s.urgent > 0:
+		gap = paced(s.urgent)
 	}
 	wait := time.Until(last.Add(gap))
 	if wait <= 0 {
-		s.writing, s.urgent, s.hurry = true, false, false
+		s.writing, s.urgent, s.hurry = true, 0, false
 	}
 	return wait
 }
@@ -169,7 +173,7 @@ func (r *runner) writeDone(ctx context.Context) (err error) {
 	case r.Link != nil:
 		batch, err = r.completeLinked(ctx, batch)
 	default:
-		missed, err = r.Store.Complete(ctx, heldOf(batch))
+		missed, err = r.Store.Complete(ctx, heldOf(batch), slices.ContainsFunc(batch, func(it *item) bool { return it.UniqueKey != "" }))
 	}
 	if err != nil || missed != nil {
 		if lost, ownErr := r.findLost(ctx, nil, batch, nil); ownErr == nil && lost > 0 {

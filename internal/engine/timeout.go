@@ -9,42 +9,76 @@ import (
 
 // runContext is a handler's context. Its timeout stands still while the handler
 // waits for its turn at the database: otherwise, in a long queue, each would get
-// its connection just as its time ran out.
+// its connection just as its time ran out. It has no timer until somebody waits on it.
 type runContext struct {
 	values context.Context
-	// ends is hidden from Value, so that derived contexts take their error from Err.
-	ends context.Context
-	end  context.CancelCauseFunc
 
 	mu       sync.Mutex
 	deadline time.Time
-	timer    *time.Timer
-}
-
-func (c *runContext) start(values context.Context, now time.Time, timeout time.Duration) {
-	c.values, c.deadline = values, now.Add(timeout)
-	c.ends, c.end = context.WithCancelCause(context.Background())
-	c.timer = time.AfterFunc(timeout, func() { c.end(context.DeadlineExceeded) })
+	pauses   int
+	pausedAt time.Time
+	err      error
+	// ends is hidden from Value, so that derived contexts take their error from Err.
+	ends  context.Context
+	end   context.CancelFunc
+	timer *time.Timer
 }
 
 func (c *runContext) cancel() {
-	c.timer.Stop()
-	c.end(nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finish(context.Canceled)
+}
+
+func (c *runContext) finish(err error) {
+	if c.err == nil {
+		if c.err = err; c.ends != nil {
+			c.timer.Stop()
+			c.end()
+		}
+	}
+}
+
+func (c *runContext) checkClock() {
+	if c.err == nil && c.pauses == 0 && time.Until(c.deadline) <= 0 {
+		c.finish(context.DeadlineExceeded)
+	}
 }
 
 // pause stops the clock until resume is called.
 func (c *runContext) pause() (resume func()) {
-	if !c.timer.Stop() {
-		return func() {}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.checkClock()
+	if c.pauses++; c.pauses == 1 {
+		c.pausedAt = time.Now()
 	}
-	paused := time.Now()
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.deadline = c.deadline.Add(time.Since(paused)); c.ends.Err() == nil {
+	return c.resume
+}
+
+func (c *runContext) resume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pauses--; c.pauses == 0 && c.err == nil {
+		if c.deadline = c.deadline.Add(time.Since(c.pausedAt)); c.ends != nil {
 			c.timer.Reset(time.Until(c.deadline))
 		}
 	}
+}
+
+// watched returns a context that ends with c.
+func (c *runContext) watched() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ends == nil {
+		c.ends, c.end = context.WithCancel(context.Background())
+		if c.err != nil {
+			c.end()
+		} else {
+			c.timer = time.AfterFunc(time.Until(c.deadline), func() { _ = c.Err() })
+		}
+	}
+	return c.ends
 }
 
 func (c *runContext) timedOut() bool { return errors.Is(c.Err(), context.DeadlineExceeded) }
@@ -55,9 +89,15 @@ func (c *runContext) Deadline() (time.Time, bool) {
 	return c.deadline, true
 }
 
-func (c *runContext) Done() <-chan struct{} { return c.ends.Done() }
-func (c *runContext) Err() error            { return context.Cause(c.ends) }
+func (c *runContext) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.checkClock()
+	return c.err
+}
+
+func (c *runContext) Done() <-chan struct{} { return c.watched().Done() }
 func (c *runContext) Value(key any) any     { return c.values.Value(key) }
 
 // AfterFunc spares each derived context a goroutine.
-func (c *runContext) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(c.ends, f) }
+func (c *runContext) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(c.watched(), f) }

@@ -42,7 +42,7 @@ func (q *queue) next(now time.Time) *Run {
 	if len(run.items) == 0 {
 		return nil
 	}
-	run.ctx.start(q.r.base, now, run.items[0].lane.Timeout)
+	run.ctx.values, run.ctx.deadline = q.r.base, now.Add(run.items[0].lane.Timeout)
 	for _, it := range run.items {
 		it.run = run
 	}

@@ -32,10 +32,15 @@ func (s *Store) Completion(h Held) []dialects.Statement { return s.withPreamble(
 // Complete finishes all the entries or, if one is no longer held, none.
 //
 // On MySQL an application's transaction keeps the lock of a row that it failed
-// to cancel. Rather than wait, Complete finishes none and returns the entries
-// that it could not lock.
-func (s *Store) Complete(ctx context.Context, h Held) (missed []int64, err error) {
-	if s.traits.Compound || s.dialect.SingleWriter() {
+// to cancel. If any entry is cancellable, then rather than wait, Complete
+// finishes none and returns the entries that it could not lock.
+func (s *Store) Complete(ctx context.Context, h Held, cancellable bool) (missed []int64, err error) {
+	defer func() {
+		if missed != nil || errors.Is(err, errLeaseLost) {
+			err = errors.Join(err, s.readIDStep(ctx)) // a changed step looks like this too
+		}
+	}()
+	if !cancellable || s.traits.Compound || s.dialect.SingleWriter() {
 		return nil, s.write(ctx, nil, s.completion(h)...)
 	}
 	err = s.transact(ctx, nil, func(r dialects.Runner) error {
@@ -52,9 +57,6 @@ func (s *Store) Complete(ctx context.Context, h Held) (missed []int64, err error
 		missed = slices.DeleteFunc(slices.Clone(h.IDs), func(id int64) bool { _, ok := slices.BinarySearch(locked, id); return ok })
 		return nil
 	})
-	if err == nil && missed != nil {
-		err = s.readIDStep(ctx) // a changed step looks like this too
-	}
 	return missed, err
 }
 

@@ -99,7 +99,7 @@ func TestIDsAreRightWhenTheServerCountsInSteps(t *testing.T) {
 	}
 
 	s.idStep.Store(1) // the step changes under a running process
-	missed, err := s.Complete(t.Context(), Held{[]int64{s.put(drafts(2, nil), &lease)[0].ID.Seq}, []int64{lease.Token}})
+	missed, err := s.Complete(t.Context(), Held{[]int64{s.put(drafts(2, nil), &lease)[0].ID.Seq}, []int64{lease.Token}}, true)
 	require.NoError(t, err)
 	assert.Len(t, missed, 1, "no guessed id passes the fence")
 	assert.EqualValues(t, 7, s.idStep.Load())
@@ -170,13 +170,15 @@ func TestLostLeaseIsFencedAndCounted(t *testing.T) {
 		marked, err := s.MarkStart(ctx, lost.IDs[0], lost.Tokens[0])
 		require.NoError(t, err)
 		assert.False(t, marked)
-		missed, err := s.Complete(ctx, old)
+		_, err = s.Complete(ctx, old, false)
+		assert.ErrorContains(t, err, "lease lost")
+		missed, err := s.Complete(ctx, old, true)
 		assert.True(t, err != nil || len(missed) == 1)
 		assert.Equal(t, 2, s.count(listener.Running), "all or none")
 
 		owned, err := s.Owned(ctx, nil, old)
 		require.NoError(t, err)
-		missed, err = s.Complete(ctx, Held{owned, old.Tokens})
+		missed, err = s.Complete(ctx, Held{owned, old.Tokens}, true)
 		require.NoError(t, err)
 		assert.Empty(t, missed)
 		assert.Equal(t, 1, s.count(""))

@@ -46,7 +46,7 @@ func (s *Store) send(ctx context.Context, conn *sql.Conn, write bool, statements
 	}
 	switch {
 	case write || s.traits.Preamble != "":
-		return s.transact(ctx, conn, func(r dialects.Runner) error { return dialects.Run(ctx, r, statements...) })
+		return s.transact(ctx, conn, func(r dialects.Runner) error { return dialects.Run(s.begun(ctx), r, statements...) })
 	case conn != nil:
 		return dialects.Run(ctx, conn, statements...)
 	default:
@@ -78,6 +78,15 @@ func (s *Store) transact(ctx context.Context, conn *sql.Conn, fn func(dialects.R
 		return err
 	}
 	return tx.Commit(ctx)
+}
+
+// begun is the context for statements in our own transaction. On SQLite they
+// cannot wait, and the driver's watch on a context costs time for each row.
+func (s *Store) begun(ctx context.Context) context.Context {
+	if s.dialect.SingleWriter() {
+		return context.WithoutCancel(ctx)
+	}
+	return ctx
 }
 
 // taker is a rendered query.Take. It never waits for a row's lock, so whatever
@@ -131,6 +140,7 @@ func (s *Store) take(ctx context.Context, conn *sql.Conn, takings ...taking) err
 		return s.write(ctx, conn, statements...)
 	}
 	return s.transact(ctx, conn, func(r dialects.Runner) error {
+		ctx := s.begun(ctx)
 		for _, t := range takings {
 			keys = keys[:0]
 			if err := dialects.Run(ctx, r, pick(t)); err != nil {
