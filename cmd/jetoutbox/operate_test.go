@@ -128,6 +128,16 @@ func TestNothingIsDiscardedByAccident(t *testing.T) {
 	assert.Equal(t, 3, app.count(""))
 	ask("y\n").exits(0)
 	assert.Equal(t, []int{0, 1}, []int{app.count(jetoutbox.Dead), app.count(jetoutbox.Due)})
+
+	app.schedule(2, "counted")
+	app.MustDrain()
+	asking := ask("")
+	app.schedule(1, "died during the question")
+	app.MustDrain()
+	_, err = keyboard.WriteString("y\n")
+	require.NoError(t, err)
+	assert.Equal(t, "Discarded 2 dead entries.\n", asking.exits(0).stdout.String())
+	assert.Len(t, app.Entries(jetoutbox.Filter{Error: "died during the question"}), 1)
 }
 
 func TestStoredTextCannotDriveTheTerminal(t *testing.T) {

@@ -9,8 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jetoutbox/outbox/internal/pinned"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
+
+type change func(context.Context, jetoutbox.Filter) (int64, error)
 
 // repair is retry or discard, which choose their entries alike.
 type repair struct {
@@ -20,10 +23,9 @@ type repair struct {
 	// past is "Retried" or "Discarded".
 	past string
 	// byID are the states in which an entry named by its ID is changed.
-	byID   []jetoutbox.State
-	change func(*jetoutbox.Outbox, context.Context, jetoutbox.Filter) (int64, error)
-	// allow, unless nil, may refuse once it knows what would change.
-	allow func(ctx context.Context, what string) error
+	byID []jetoutbox.State
+	// plan counts what f selects, and may refuse. It returns the change to make.
+	plan func(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (int64, change, error)
 }
 
 func (r *repair) bind(cmd *cobra.Command, states ...string) *cobra.Command {
@@ -35,7 +37,11 @@ func (r *repair) bind(cmd *cobra.Command, states ...string) *cobra.Command {
 
 func (a *app) retryCommand() *cobra.Command {
 	r := &repair{
-		app: a, past: "Retried", change: (*jetoutbox.Outbox).Retry,
+		app: a, past: "Retried",
+		plan: func(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (int64, change, error) {
+			total, err := outbox.Count(ctx, f)
+			return total, outbox.Retry, err
+		},
 		// Dead comes last, or one that failed again at once would be retried twice.
 		byID: []jetoutbox.State{jetoutbox.Delayed, jetoutbox.Retrying, jetoutbox.Dead},
 	}
@@ -55,7 +61,7 @@ by its ID may be dead, retrying or delayed.`,
 }
 
 func (a *app) discardCommand() *cobra.Command {
-	r := &repair{app: a, past: "Discarded", change: (*jetoutbox.Outbox).Discard, byID: []jetoutbox.State{""}}
+	r := &repair{app: a, past: "Discarded", byID: []jetoutbox.State{""}}
 	cmd := r.bind(&cobra.Command{
 		Use:        "discard [ID...]",
 		SuggestFor: []string{"delete", "remove", "purge"},
@@ -68,11 +74,15 @@ by its ID may be in any state but running.`,
   jetoutbox discard --state due --name old-report --yes`,
 	}, "dead", "retrying", "delayed", "due")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	r.allow = func(ctx context.Context, what string) error {
-		if *yes {
-			return nil
+	r.plan = func(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (int64, change, error) {
+		ids, err := pinned.IDs(ctx, outbox, f)
+		total := int64(len(ids))
+		if err == nil && total > 0 && !*yes {
+			err = a.confirmDiscard(ctx, counted(total, string(f.State)))
 		}
-		return a.confirmDiscard(ctx, what)
+		return total, func(ctx context.Context, f jetoutbox.Filter) (int64, error) {
+			return pinned.Discard(ctx, outbox, f, ids)
+		}, err
 	}
 	return cmd
 }
@@ -94,14 +104,11 @@ func (r *repair) run(cmd *cobra.Command, ids []string) error {
 	if err != nil {
 		return err
 	}
-	total, err := outbox.Count(ctx, f)
-	if err == nil && total > 0 && r.allow != nil {
-		err = r.allow(ctx, counted(total, string(f.State)))
-	}
+	total, do, err := r.plan(ctx, outbox, f)
 	if err != nil {
 		return err
 	}
-	done, err := r.apply(ctx, outbox, f, total)
+	done, err := r.apply(ctx, do, f, total)
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
@@ -115,9 +122,9 @@ func (r *repair) run(cmd *cobra.Command, ids []string) error {
 	return err
 }
 
-func (r *repair) apply(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter, total int64) (done int64, err error) {
+func (r *repair) apply(ctx context.Context, do change, f jetoutbox.Filter, total int64) (done int64, err error) {
 	if total == 0 {
-		return 0, nil // what has come since was not confirmed
+		return 0, nil
 	}
 	states := r.byID
 	if f.State != "" {
@@ -127,7 +134,7 @@ func (r *repair) apply(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbo
 	defer meter.end()
 	f.Progress = func(n int64) { meter.show(done + n) }
 	for _, f.State = range states {
-		n, err := r.change(outbox, ctx, f)
+		n, err := do(ctx, f)
 		if done += n; err != nil {
 			return done, err
 		}

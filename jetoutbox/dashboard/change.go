@@ -18,18 +18,6 @@ func (h *handler) checkWritable() error {
 	return nil
 }
 
-// checkDiscard wants a state, so that an entry which was retried while the
-// question was on the screen is not discarded.
-func (h *handler) checkDiscard(f jetoutbox.Filter) error {
-	if err := h.checkWritable(); err != nil {
-		return err
-	}
-	if f.State == "" || f.State == jetoutbox.Running || f.State == jetoutbox.Archived {
-		return refusal{http.StatusBadRequest, "Choose due, delayed, retrying or dead entries to discard."}
-	}
-	return nil
-}
-
 // change does what a POST asks, and returns to the page that it came from.
 func (h *handler) change(w http.ResponseWriter, r *http.Request) error {
 	if err := h.checkWritable(); err != nil {
@@ -73,13 +61,7 @@ func (h *handler) apply(r *http.Request, action string, f jetoutbox.Filter) (int
 	case "retry":
 		return h.outbox.Retry(ctx, f)
 	case "discard":
-		if err := h.checkDiscard(f); err != nil {
-			return 0, err
-		}
-		if r.PostFormValue("confirm") != "yes" {
-			return 0, refusal{http.StatusBadRequest, "A discard must be confirmed. Nothing was discarded."}
-		}
-		return h.outbox.Discard(ctx, f)
+		return h.discard(r, f)
 	}
 	return 0, refusal{http.StatusBadRequest, "There is no such action."}
 }

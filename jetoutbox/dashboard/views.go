@@ -82,16 +82,3 @@ func (h *handler) entry(ctx context.Context, query url.Values) (page, error) {
 	entry, err := h.outbox.Get(ctx, strings.TrimSpace(query.Get("id")))
 	return page{Template: "entry", Section: "entries", Title: "Entry " + entry.ID, Data: entry}, err
 }
-
-func (h *handler) confirmDiscard(ctx context.Context, query url.Values) (page, error) {
-	f := readFilter(query)
-	if err := h.checkDiscard(f); err != nil {
-		return page{}, err
-	}
-	count, err := h.outbox.Count(ctx, f)
-	return page{Template: "discard", Section: "entries", Title: "Discard", Data: struct {
-		Filter       jetoutbox.Filter
-		Count        int64
-		Back, Cancel string
-	}{f, count, query.Get("back"), "?" + backTo(query, f).Encode()}}, err
-}
