@@ -12,6 +12,10 @@ import (
 
 const defaultTable = "jetoutbox"
 
+// ErrSchemaOutdated is wrapped by the error for tables that are missing, lack
+// columns or are at an older version.
+var ErrSchemaOutdated = store.ErrOutdated
+
 // SchemaMode is what an outbox does about its tables when it starts.
 type SchemaMode string
 

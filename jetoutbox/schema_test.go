@@ -44,6 +44,7 @@ func TestWrongSchemaIsNamed(t *testing.T) {
 	everywhere(t, func(t *testing.T, d *testdb.Database) {
 		validate := jetoutbox.Config{SchemaMode: jetoutbox.SchemaValidate}
 		assert.ErrorContains(t, openError(t, d, validate), "table jetoutbox does not exist")
+		assert.ErrorIs(t, openError(t, d, validate), jetoutbox.ErrSchemaOutdated)
 		assert.NoError(t, openError(t, d, jetoutbox.Config{SchemaMode: jetoutbox.SchemaNone}))
 		assert.ErrorContains(t, openError(t, d, validate), "version 0", "none made no tables")
 

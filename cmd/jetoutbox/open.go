@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/jetoutbox/configfile"
 	"github.com/jetoutbox/outbox/txctx"
@@ -117,16 +117,14 @@ func (a *app) openAs(ctx context.Context, f *configfile.File, mode jetoutbox.Sch
 	return outbox, withSchemaHint(err)
 }
 
-// noTables finds the first of a list of tables that are all missing.
-var noTables = regexp.MustCompile(`: (table \w+ does not exist);.* at version 0,`)
-
 // withSchemaHint puts the outbox's advice in the command's terms.
 func withSchemaHint(err error) error {
-	if err == nil || !strings.HasSuffix(err.Error(), "apply the outbox's migrations") {
+	var outdated *store.OutdatedError
+	if !errors.As(err, &outdated) {
 		return err
 	}
-	if absent := noTables.FindStringSubmatch(err.Error()); absent != nil {
-		err = errors.New(absent[1])
+	if outdated.Version == 0 {
+		err = errors.New(outdated.Problems[0]) // the rest follow from it
 	}
 	return fmt.Errorf("%w\nCheck the database and --table, or run 'jetoutbox migrate'", err)
 }

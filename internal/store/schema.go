@@ -60,6 +60,21 @@ const (
 	Trust
 )
 
+// ErrOutdated is what every [OutdatedError] wraps.
+var ErrOutdated = errors.New("apply the outbox's migrations")
+
+// OutdatedError says how the tables fall short. Version is 0 if no migration has finished.
+type OutdatedError struct {
+	Version  int
+	Problems []string
+}
+
+func (e *OutdatedError) Error() string {
+	return strings.Join(e.Problems, "; ") + ": " + ErrOutdated.Error()
+}
+
+func (e *OutdatedError) Unwrap() error { return ErrOutdated }
+
 // Prepare readies the store for use.
 func (s *Store) Prepare(ctx context.Context, mode Mode) error {
 	if err := s.readIDStep(ctx); err != nil || mode == Trust {
@@ -87,7 +102,7 @@ func (s *Store) Prepare(ctx context.Context, mode Mode) error {
 		problems = append(problems, fmt.Sprintf("the schema is at version %d, not %d", version, len(versions)))
 	}
 	if len(problems) > 0 {
-		return fmt.Errorf("%s: apply the outbox's migrations", strings.Join(problems, "; "))
+		return &OutdatedError{version, problems}
 	}
 	return nil
 }
