@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -31,7 +30,8 @@ import (
 //
 // ":memory:" is an empty database that is private to the pool. So that it can
 // be read while a transaction is open, it is an unsynced temporary file, which
-// closing the pool removes.
+// closing the pool removes. On Linux, macOS and the BSDs, a later Open of
+// ":memory:" removes those of processes that ended without closing theirs.
 func Open(dsn string) (*sql.DB, error) {
 	path, params, err := parseDSN(strings.TrimSpace(dsn))
 	if err != nil {
@@ -49,11 +49,11 @@ func Open(dsn string) (*sql.DB, error) {
 	connector := guard.Connector{Base: base}
 	writers := &gate{turn: make(chan struct{}, 1), shared: true}
 	if path == ":memory:" || params.Get("mode") == "memory" {
-		dir, err := os.MkdirTemp("", "jetoutbox-sqlite-")
+		dir, remove, err := newScratch()
 		if err != nil {
 			return nil, fmt.Errorf("sqlitedialect: making a temporary database: %w", err)
 		}
-		connector.Cleanup = func() error { return os.RemoveAll(dir) }
+		connector.Cleanup = remove
 		path, writers.shared = filepath.Join(dir, "memory.db"), false
 		params.Del("mode")
 		setDefault(params, "OFF", "_synchronous", "_sync")
