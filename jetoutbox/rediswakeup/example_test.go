@@ -1,12 +1,10 @@
 package rediswakeup_test
 
 import (
-	"fmt"
 	"log"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/jetoutbox/outbox/dialects/mysqldialect"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/jetoutbox/rediswakeup"
 )
@@ -21,14 +19,4 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 	cfg.WakeUp = wakeUp
-}
-
-func ExampleSelect() {
-	for _, mode := range []rediswakeup.Mode{"auto", "redis"} {
-		wakeUp, err := rediswakeup.Select(mode, mysqldialect.New(), rediswakeup.Config{})
-		fmt.Println(mode, wakeUp, err)
-	}
-	// Output:
-	// auto <nil> <nil>
-	// redis <nil> rediswakeup: Redis wake-ups need Config.Client
 }

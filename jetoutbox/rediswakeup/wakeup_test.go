@@ -10,8 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/jetoutbox/outbox/dialects/pgdialect"
-	"github.com/jetoutbox/outbox/dialects/sqlitedialect"
 	"github.com/jetoutbox/outbox/internal/faultproxy"
 	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/testdb"
@@ -197,40 +195,12 @@ func TestLostWakeUpCostsOnlyAPoll(t *testing.T) {
 	})
 }
 
-func TestModeSelectsTheWakeUp(t *testing.T) {
+func TestNewRefusesABadConfig(t *testing.T) {
 	t.Parallel()
-	options, err := redis.ParseURL(testdb.Redis(t))
-	require.NoError(t, err)
-	client := redis.NewClient(options)
-	t.Cleanup(func() { client.Close() })
-	with := rediswakeup.Config{Client: client, KeyPrefix: rand.Text()}
-	viaRedis, err := rediswakeup.New(with)
-	require.NoError(t, err)
-
-	for _, c := range []struct {
-		mode rediswakeup.Mode
-		cfg  rediswakeup.Config
-		want jetoutbox.WakeUp
-	}{
-		{"", with, viaRedis},
-		{rediswakeup.Auto, with, viaRedis},
-		{rediswakeup.Auto, rediswakeup.Config{}, nil},
-		{rediswakeup.Auto, rediswakeup.Config{Client: (*redis.Client)(nil)}, nil},
-		{rediswakeup.Redis, with, viaRedis},
-		{rediswakeup.Memory, with, jetoutbox.MemoryWakeUp()},
-		{rediswakeup.Postgres, with, nil},
-	} {
-		got, err := rediswakeup.Select(c.mode, pgdialect.New(), c.cfg)
-		require.NoError(t, err, c.mode)
-		assert.IsType(t, c.want, got, c.mode)
+	for _, client := range []redis.UniversalClient{nil, (*redis.Client)(nil)} {
+		_, err := rediswakeup.New(rediswakeup.Config{Client: client})
+		assert.ErrorContains(t, err, "need Config.Client")
 	}
-
-	for mode, want := range map[rediswakeup.Mode]string{
-		rediswakeup.Redis: "need Config.Client", rediswakeup.Postgres: "needs a PostgreSQL database", "kafka": `"kafka" is none of`,
-	} {
-		_, err := rediswakeup.Select(mode, sqlitedialect.New(), rediswakeup.Config{})
-		assert.ErrorContains(t, err, want)
-	}
-	_, err = rediswakeup.New(rediswakeup.Config{Client: client, Heartbeat: -1})
+	_, err := rediswakeup.New(rediswakeup.Config{Client: &redis.Client{}, Heartbeat: -1})
 	assert.ErrorContains(t, err, "Heartbeat")
 }
