@@ -136,6 +136,9 @@ func (run *Run) Admit(ctx context.Context) (release func(), err error) {
 	return run.queue.gate.Acquire(ctx)
 }
 
+// Pause stops the run's timeout until resume is called, for a wait behind another run.
+func (run *Run) Pause() (resume func()) { return run.ctx.pause() }
+
 // Interrupted reports whether a stop, or the loss of its entry, has cancelled the run.
 func (run *Run) Interrupted() bool {
 	r := run.queue.r

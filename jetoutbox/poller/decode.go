@@ -33,6 +33,9 @@ type discard struct{}
 
 func (discard) Scan(any) error { return nil }
 
+// errSeveral keeps rows that the handler never saw from being finished with one that it did.
+var errSeveral = errors.New("several rows have this id: ID must be unique, and each join must give at most one row")
+
 // fetch returns those of ids that may be worked now.
 func fetch[T any](ctx context.Context, db *sql.DB, t *table, ids []string) (map[string]*fetched[T], error) {
 	found := make(map[string]*fetched[T], len(ids))
@@ -46,8 +49,12 @@ func fetch[T any](ctx context.Context, db *sql.DB, t *table, ids []string) (map[
 		for len(targets) < width {
 			targets = append(targets, discard{})
 		}
-		if err := rows.Scan(targets...); err != nil || found[id] != nil {
+		if err := rows.Scan(targets...); err != nil {
 			return err
+		}
+		if first := found[id]; first != nil {
+			first.err = errSeveral
+			return nil
 		}
 		if err := decode(&f.row); err != nil {
 			f.err = misfit[T](err)

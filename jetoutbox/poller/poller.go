@@ -67,9 +67,7 @@ func (p *Poller[T]) configure(ctx context.Context, outbox *jetoutbox.Outbox, cfg
 		return err
 	}
 	p.ahead.waiting = map[string]*page[T]{}
-	p.ahead.fetch = func(ctx context.Context, ids []string) (map[string]*fetched[T], error) {
-		return fetch[T](ctx, p.txm.Pool(), p.table, ids)
-	}
+	p.ahead.fetch = p.fetch
 	p.task, p.engine, err = jetoutbox.ExtendApart(outbox, p.name, jetoutbox.Config{
 		Workers: cfg.Workers, MaxAttempts: cfg.MaxAttempts, Backoff: cfg.Backoff, Timeout: cfg.Timeout,
 		Lease: cfg.Lease, PollInterval: cfg.PollInterval, ShutdownGrace: cfg.ShutdownGrace, Logger: cfg.Logger,

@@ -80,10 +80,13 @@ func (r *readAhead[T]) take(ctx context.Context, run *engine.Run, id string) (*f
 }
 
 func (r *readAhead[T]) fromPage(ctx context.Context, run *engine.Run, p *page[T], id string) (*fetched[T], bool) {
+	resume := run.Pause() // whoever has the turn may be waiting for a connection
 	select {
 	case p.turn <- struct{}{}:
+		resume()
 		defer func() { <-p.turn }()
 	case <-ctx.Done():
+		resume()
 		return nil, false
 	}
 	if !p.apart && (time.Since(p.readAt) > freshFor || p.changes != r.changes.Load()) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/engine"
@@ -37,6 +38,21 @@ func (p *Poller[T]) work(ctx context.Context, run *engine.Run) error {
 		return err
 	}
 	return p.failed(ctx, run, row, err)
+}
+
+// outageRest is how long a row waits that could not be read for an outage.
+const outageRest = time.Second
+
+// fetch charges a row with a failed read only if the database is there.
+func (p *Poller[T]) fetch(ctx context.Context, ids []string) (map[string]*fetched[T], error) {
+	rows, err := fetch[T](ctx, p.txm.Pool(), p.table, ids)
+	if err == nil || ctx.Err() != nil {
+		return rows, err
+	}
+	if p.txm.Pool().PingContext(ctx) != nil {
+		return nil, engine.Snooze(outageRest)
+	}
+	return fetch[T](ctx, p.txm.Pool(), p.table, ids) // only one connection may have been lost
 }
 
 // handle runs inside the middleware and the transaction.
