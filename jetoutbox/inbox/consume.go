@@ -27,6 +27,9 @@ const (
 	// storeLimit gives up on a stalled connection.
 	storeLimit = time.Minute
 	ackLimit   = 10 * time.Second
+	// storeBytes bounds the payloads of one transaction. One that cannot end
+	// within storeLimit would be repeated for ever.
+	storeBytes = 16 << 20
 )
 
 // Consume stores a source's messages, and acknowledges each batch after its
@@ -57,12 +60,27 @@ func (in *Inbox) Consume(ctx context.Context, source Source) error {
 // store reports false if ctx ended first.
 func (in *Inbox) store(ctx context.Context, messages []Message, outage *engine.Outage) bool {
 	for ctx.Err() == nil {
+		n := fitting(messages)
 		limited, cancel := context.WithTimeout(ctx, storeLimit)
-		_, err := in.Receive(limited, messages...)
+		_, err := in.Receive(limited, messages[:n]...)
 		cancel()
-		if outage.Note(ctx, err); err == nil {
+		if outage.Note(ctx, err); err != nil {
+			continue
+		}
+		if messages = messages[n:]; len(messages) == 0 {
 			return true
 		}
 	}
 	return false
+}
+
+// fitting is how many of messages go into the next transaction: at least one.
+func fitting(messages []Message) int {
+	size := 0
+	for i, m := range messages {
+		if size += len(m.Payload); size > storeBytes && i > 0 {
+			return i
+		}
+	}
+	return len(messages)
 }

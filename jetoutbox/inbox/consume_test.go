@@ -3,12 +3,15 @@ package inbox_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/testdb"
+	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/jetoutbox/inbox"
 	"github.com/jetoutbox/outbox/jetoutbox/inbox/internal/inboxtest"
 )
@@ -41,4 +44,30 @@ func TestConsumeOutlastsABrokersErrorsAndAcknowledgesAfterTheCommit(t *testing.T
 	s := &script{app: inboxtest.New(t, testdb.New(t, testdb.SQLite))}
 	require.ErrorIs(t, s.app.Inbox.Consume(t.Context(), s), inbox.ErrClosed)
 	assert.Equal(t, []int{2, 3}, s.stored)
+}
+
+// lastBatch is a source that closes after one batch.
+type lastBatch struct {
+	script
+	messages []inbox.Message
+}
+
+func (s *lastBatch) Fetch(context.Context) ([]inbox.Message, error) {
+	return s.messages, inbox.ErrClosed
+}
+
+func TestAHeavyBatchIsStoredInPartsAndAcknowledgedAfterTheLast(t *testing.T) {
+	t.Parallel()
+	a := inboxtest.New(t, testdb.New(t, testdb.SQLite))
+	s, payload := &lastBatch{script: script{app: a}}, make([]byte, jetoutbox.MaxPayload)
+	for i := range 5 {
+		s.messages = append(s.messages, inbox.Message{ID: strconv.Itoa(i), Payload: payload})
+	}
+	a.Exec("CREATE TRIGGER refuse BEFORE INSERT ON jetoutbox WHEN (SELECT count(*) FROM jetoutbox) = 4 BEGIN SELECT RAISE(ABORT, 'full'); END")
+	done := make(chan error, 1)
+	go func() { done <- a.Inbox.Consume(t.Context(), s) }()
+	a.AwaitCount(jetoutbox.Filter{}, 4)
+	a.Exec("DROP TRIGGER refuse")
+	require.ErrorIs(t, fixture.Receive(t, done), inbox.ErrClosed)
+	assert.Equal(t, []int{5}, s.stored)
 }
