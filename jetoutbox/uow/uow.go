@@ -44,7 +44,8 @@ type Funcs[T any] struct {
 	Commit func(ctx context.Context, run *jetoutbox.Run, unit T) error
 	// Rollback follows a handler or a Commit that failed. It never follows a
 	// Commit that succeeded, even if the database's commit then fails. Its error
-	// is logged and added to the text of the first.
+	// is logged and added to the text of the first. The run's transaction still
+	// holds its locks, so write to the database in Cleanup, not here.
 	Rollback func(ctx context.Context, run *jetoutbox.Run, unit T) error
 	// Cleanup is called for every unit, once the run's transaction has ended. Its
 	// error is logged and changes nothing.
