@@ -21,3 +21,18 @@ func (o *Outbox) AttachTable(ctx context.Context, table string) error {
 	o.engines[table] = e
 	return nil
 }
+
+// AttachChannelTables attaches every table that a channel of this outbox has
+// been given, in any process whose SchemaMode is not none.
+func (o *Outbox) AttachChannelTables(ctx context.Context) error {
+	tables, err := o.main.Store.NotedTables(ctx)
+	if err != nil {
+		return fmt.Errorf("jetoutbox: %w", err)
+	}
+	for _, table := range tables {
+		if err := o.AttachTable(ctx, table); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -106,6 +106,11 @@ func (o *Outbox) addChannel(ctx context.Context, c *Channel) error {
 		if c.engine, err = o.newEngine(ctx, c.config.Table); err != nil {
 			return err
 		}
+		if o.config.SchemaMode != SchemaNone {
+			if err := o.main.Store.NoteTable(ctx, c.config.Table); err != nil {
+				return err
+			}
+		}
 	}
 	o.engines[c.config.Table], o.channels[c.name] = c.engine, c
 	return nil

@@ -334,3 +334,15 @@ func TestJoinedBatchErrorsAllCount(t *testing.T) {
 		assert.Equal(t, jetoutbox.Summary{Succeeded: 1, Dead: 2}, app.MustDrain())
 	})
 }
+
+func TestAToolFindsTheTablesOfOtherProcessesChannels(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		app, tool := fixture.New(t, d, noPoll()), fixture.New(t, d, noPoll())
+		appendNumbers(app, newChannel(app, "kept", jetoutbox.ChannelConfig{AppendOnly: true, Table: "kept"}, nil), 0, 1)
+		newChannel(app, "dropped", jetoutbox.ChannelConfig{AppendOnly: true, Table: "dropped"}, nil)
+		app.Exec("DROP TABLE dropped")
+		assert.Empty(t, tool.Entries(jetoutbox.Filter{}))
+		require.NoError(t, tool.AttachChannelTables(t.Context()))
+		assert.Len(t, tool.Entries(jetoutbox.Filter{Queue: "@kept"}), 1)
+	})
+}

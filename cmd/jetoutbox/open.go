@@ -114,6 +114,9 @@ func (a *app) openAs(ctx context.Context, f *configfile.File, mode jetoutbox.Sch
 			err = outbox.AttachTable(ctx, table)
 		}
 	}
+	if err == nil && len(a.tables) == 0 {
+		err = outbox.AttachChannelTables(ctx)
+	}
 	return outbox, withSchemaHint(err)
 }
 

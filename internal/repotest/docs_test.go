@@ -37,7 +37,7 @@ func squeeze(code string) string { return strings.Join(strings.Fields(code), " "
 // Each block must stand in a Go file, where the compiler checks it.
 func TestCodeInTheManualIsCompiled(t *testing.T) {
 	var compiled strings.Builder
-	comments := regexp.MustCompile(`(?m)^//.*$`) // code in a doc comment is not compiled
+	comments := regexp.MustCompile(`(?m)^[ \t]*//.*$`) // code in a doc comment is not compiled
 	for _, source := range filesEnding(t, ".go") {
 		compiled.WriteString(squeeze(comments.ReplaceAllString(source, "")) + "\n")
 	}

@@ -13,6 +13,7 @@ import (
 const (
 	kindVersion = "version"
 	kindPause   = "pause"
+	kindTable   = "table"
 )
 
 func (s *Store) controlRow(args *query.Args, kind, name string) jet.BoolExpression {
@@ -45,4 +46,29 @@ func (s *Store) readControl(ctx context.Context, r dialects.Runner, kind, name s
 	read := query.Select{From: s.Control.Table, Columns: columns(s.Control.Amount), Where: s.controlRow(&args, kind, name)}
 	err = dialects.Run(ctx, r, s.query(s.compile(read), func(row dialects.Scanner) error { return row.Scan(&amount) }, args...))
 	return amount, err
+}
+
+// NoteTable records that a channel of this outbox has a table of its own.
+func (s *Store) NoteTable(ctx context.Context, table string) error {
+	if noted, err := s.readControl(ctx, s.db, kindTable, table); err != nil || noted != 0 {
+		return err
+	}
+	return s.addControl(ctx, kindTable, table, query.Now(), nil)
+}
+
+// NotedTables returns the tables that NoteTable recorded and that still exist.
+func (s *Store) NotedTables(ctx context.Context) (tables []string, err error) {
+	c := s.Control
+	var noted []string
+	err = s.Select(ctx, query.Select{From: c.Table, Columns: columns(c.Name), Where: c.Kind.EQ(query.Word(kindTable))}, nil, collect(&noted))
+	for _, name := range noted {
+		table := query.Table{Schema: c.Table.Schema, Name: name}
+		if err == nil && CheckTable(s.dialect, table) == nil {
+			var found []string
+			if found, err = s.catalog(ctx, s.db, table); len(found) > 0 {
+				tables = append(tables, name)
+			}
+		}
+	}
+	return tables, err
 }

@@ -67,7 +67,8 @@ type Place struct {
 	Free, Due, Parked bool
 }
 
-// Fronts returns the entries asked for, by key and in order. Entries join a key
+// Fronts returns the entries asked for, by key and in order; each key may be
+// asked for once. Entries join a key
 // only at its end, so one that is first stays first.
 func (s *Store) Fronts(ctx context.Context, fronts []Front) (map[int64][]Place, error) {
 	places := make(map[int64][]Place, len(fronts))
@@ -148,6 +149,7 @@ func (s *Store) Reopen(ctx context.Context, keys []int64) error {
 	if len(keys) == 0 {
 		return nil
 	}
+	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
 	fronts := make([]Front, len(keys))
 	for i, key := range keys {
 		fronts[i] = Front{Key: key, Limit: 1}

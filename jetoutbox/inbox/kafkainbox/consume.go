@@ -24,7 +24,7 @@ type Config struct {
 	// BatchSize is the most records stored in one transaction. Default: 1,000.
 	BatchSize int
 	// Adjust may change a message before it is stored. By default its ID is the
-	// header "outbox-id", a CloudEvent's source and id, or else topic/partition/offset.
+	// header "outbox-id", a CloudEvent's source and id, or else topic/partition/offset/timestamp.
 	// Its Key is the record's. Of headers with one name, the last is kept.
 	Adjust func(*kgo.Record, *inbox.Message)
 }
@@ -78,7 +78,8 @@ func convert(r *kgo.Record) inbox.Message {
 	case id != "":
 		m.ID = m.Headers["ce_source"] + " " + id // a CloudEvent's id is unique only within its source
 	default:
-		m.ID = fmt.Sprintf("%s/%d/%d", r.Topic, r.Partition, r.Offset)
+		// With the time, as a topic that is made again repeats its offsets.
+		m.ID = fmt.Sprintf("%s/%d/%d/%d", r.Topic, r.Partition, r.Offset, r.Timestamp.UnixMilli())
 	}
 	return m
 }

@@ -54,7 +54,7 @@ func TestOffsetsAreCommittedOnlyAfterTheDatabasesCommit(t *testing.T) {
 	cfg, produce := broker(t, 1)
 	fetched := make(chan string, 10)
 	cfg.Adjust = func(_ *kgo.Record, m *inbox.Message) { fetched <- m.ID }
-	produce(&kgo.Record{Key: []byte{0xff}, Value: []byte("v"), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte{0xfe}}}})
+	produce(&kgo.Record{Timestamp: time.UnixMilli(1700000000000), Key: []byte{0xff}, Value: []byte("v"), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte{0xfe}}}})
 
 	allow, stop := a.Refuse(), consume(a, cfg)
 	fixture.Receive(t, fetched)
@@ -62,8 +62,8 @@ func TestOffsetsAreCommittedOnlyAfterTheDatabasesCommit(t *testing.T) {
 	allow()
 	a.Start()
 	stop = consume(a, cfg)
-	assert.Equal(t, "events/0/0", fixture.Receive(t, fetched))
-	assert.Equal(t, inbox.Message{ID: "events/0/0", Key: "\xff", Payload: []byte("v"), Headers: map[string]string{"h": "\xfe"}}, a.Next())
+	assert.Equal(t, "events/0/0/1700000000000", fixture.Receive(t, fetched))
+	assert.Equal(t, inbox.Message{ID: "events/0/0/1700000000000", Key: "\xff", Payload: []byte("v"), Headers: map[string]string{"h": "\xfe"}}, a.Next())
 	produce(record(1, 1))
 	assert.Equal(t, "1", fixture.Receive(t, fetched))
 	a.Next()

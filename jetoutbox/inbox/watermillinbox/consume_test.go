@@ -27,6 +27,7 @@ func TestAnOutboxsRecordsSurviveAStopAndAnOutageOnTheWayThroughRabbitMQ(t *testi
 	t.Parallel()
 	settings, topic := amqp.NewDurableQueueConfig(testdb.RabbitMQ(t)), "jetoutbox-"+rand.Text()
 	settings.Queue.Arguments = amqp091.Table{"x-expires": int32(120_000)}
+	settings.Publish.ConfirmDelivery = true
 	publisher, err := amqp.NewPublisher(settings, watermill.NopLogger{})
 	require.NoError(t, err)
 	t.Cleanup(func() { publisher.Close() })

@@ -2,7 +2,8 @@
 // publisher: RabbitMQ, NATS, SQS, Pub/Sub and others.
 //
 // A record counts as delivered once the publisher returns nil, so the publisher
-// must wait for the broker. With watermill-amqp, set Publish.ConfirmDelivery.
+// must wait for the broker. [New] refuses a watermill-amqp publisher without
+// Publish.ConfirmDelivery.
 package watermillsink
 
 import (
@@ -10,6 +11,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -58,6 +61,8 @@ func New(publisher message.Publisher, cfg Config) (*Sink, error) {
 	switch {
 	case publisher == nil:
 		return nil, errors.New("watermillsink: the publisher is nil")
+	case unconfirmedAMQP(publisher):
+		return nil, errors.New("watermillsink: set Publish.ConfirmDelivery on the AMQP publisher, or messages that the broker never stored count as delivered")
 	case cfg.Topic == "":
 		return nil, errors.New("watermillsink: set Topic")
 	case cfg.Timeout < 0 || cfg.Concurrency < 0:
@@ -66,6 +71,21 @@ func New(publisher message.Publisher, cfg Config) (*Sink, error) {
 	cfg.Timeout = cmp.Or(cfg.Timeout, 15*time.Second)
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, 8)
 	return &Sink{cfg: cfg, publisher: publisher, calls: make(chan struct{}, cfg.Concurrency)}, nil
+}
+
+// unconfirmedAMQP recognises watermill-amqp's default, which does not wait for
+// the broker. Its publisher has no getter, and importing it would link its client.
+func unconfirmedAMQP(publisher message.Publisher) bool {
+	v := reflect.Indirect(reflect.ValueOf(publisher))
+	if !v.IsValid() || !strings.HasPrefix(v.Type().PkgPath(), "github.com/ThreeDotsLabs/watermill-amqp") {
+		return false
+	}
+	for _, field := range []string{"config", "Publish", "ConfirmDelivery"} {
+		if v.Kind() == reflect.Struct {
+			v = v.FieldByName(field)
+		}
+	}
+	return v.Kind() == reflect.Bool && !v.Bool()
 }
 
 // Publish sends different keys concurrently, and one key's records in order. It

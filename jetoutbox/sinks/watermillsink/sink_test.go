@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/ThreeDotsLabs/watermill-amqp/v3/pkg/amqp"
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -54,4 +55,10 @@ func TestConfigIsValidated(t *testing.T) {
 	assert.ErrorContains(t, err, "set Topic")
 	_, err = watermillsink.New(publisherFunc(nil), watermillsink.Config{Topic: "t", Timeout: -1})
 	assert.ErrorContains(t, err, "negative")
+}
+
+func TestAnAMQPPublisherThatDoesNotWaitForTheBrokerIsRefused(t *testing.T) {
+	t.Parallel()
+	_, err := watermillsink.New(&amqp.Publisher{}, watermillsink.Config{Topic: "t"})
+	assert.ErrorContains(t, err, "set Publish.ConfirmDelivery")
 }
