@@ -66,7 +66,7 @@ func mainCases() []benchCase {
 		targets: []target{peer(postgres, 5, queues...), peer(mysql, 6.5, watermillSQL), peer(sqlite, 30, riverTuned)},
 	}, {
 		name: "drain-tx", about: "a backlog whose handlers each insert a row in the transaction that completes them (Watermill: one transaction a batch)",
-		workload: drain, handlerTx: true, peers: queues, river: riverSetting{200, time.Millisecond},
+		workload: drain, handlerTx: true, peers: queues, river: riverSetting{2000, time.Millisecond},
 		size: 8000, reduced: sizes{
 			riverTuned: 3000, riverDefault: 1500, gueTuned: 4000, mysql: 1500, sqlite: 3000, "sqlite/river": 1000,
 		},
@@ -166,7 +166,7 @@ func largeCases() []benchCase {
 		workload: drain, watchMemory: true, once: true, size: 2_000_000, reduced: sizes{mysql: 300_000}, targets: bounds,
 	}, beside("delayed", delayedRows), beside("dead", deadRows), beside("unknown", unknownRows), {
 		name: "admin", about: "Stats, and pages of 100 from List, on a table whose newest tenth is dead",
-		workload: admin, metric: statsCall, once: true, size: 1_000_000, reduced: sizes{mysql: 100_000},
+		workload: admin, metric: statsCall, once: true, size: 1_000_000,
 	}}
 }
 

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,6 +61,12 @@ func (s *Store) find(ctx context.Context, f Filter, limit int) ([]int64, error) 
 		if _, many, err := s.beyond(ctx, r, fewRows); err != nil {
 			return nil, err
 		} else if many {
+			if f.State == listener.Dead || f.State == listener.Delayed || f.State == "" && f.Name != "" {
+				// Most on these routes match, so walk from the first of them.
+				if f.After, err = s.before(ctx, routes, f.After); err != nil {
+					return nil, err
+				}
+			}
 			routes = []route{rest}
 			break
 		}
@@ -94,6 +101,23 @@ func (s *Store) beyond(ctx context.Context, r route, n int) (id int64, more bool
 		return row.Scan(&id)
 	}, args...))
 	return id, more, err
+}
+
+// before returns the id just before the lowest on the routes above after. It reads only indexes.
+func (s *Store) before(ctx context.Context, routes []route, after int64) (int64, error) {
+	id := s.Entries.ID.ADD(query.Const(0)) // a sum keeps the planner off the primary key
+	var lowest []int64
+	for _, r := range routes {
+		var args query.Args
+		first := query.Select{
+			From: s.Entries.Table, Index: r.index, Where: r.where(&args).AND(id.GT(args.Int(after))),
+			Columns: columns(jet.COALESCE(jet.MIN(id), query.Const(math.MaxInt64))),
+		}
+		if err := s.read(ctx, nil, s.query(s.compile(first), collect(&lowest), args...)); err != nil {
+			return 0, err
+		}
+	}
+	return slices.Min(lowest) - 1, nil
 }
 
 // follow returns the lowest ids on r that f selects.
