@@ -3,6 +3,7 @@ package jetoutbox_test
 import (
 	"context"
 	"database/sql"
+	"encoding/hex"
 	"errors"
 	"strings"
 	"testing"
@@ -175,10 +176,13 @@ func TestUnknownCommitRunsTheTaskOnlyWithItsRow(t *testing.T) {
 			app.AwaitCount(jetoutbox.Filter{}, 0)
 			err := app.Txm.Run(t.Context(), func(ctx context.Context) error {
 				err := errors.Join(effect(ctx, app.Txm.DB(ctx), n), task.Schedule(ctx, marker))
-				if d.Name == testdb.Postgres {
-					cut(marker) // it travels with the COMMIT
-				} else {
+				switch {
+				case d.Name != testdb.Postgres:
 					cut("\x03COMMIT")
+				case strings.Contains(d.DSN, "exec_mode"): // these modes send bytes as text
+					cut(hex.EncodeToString([]byte(marker)))
+				default:
+					cut(marker) // it travels with the COMMIT
 				}
 				return err
 			})
