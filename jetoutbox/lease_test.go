@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/faultproxy"
 	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/internal/testproc"
@@ -164,4 +165,29 @@ func TestKeyIsCompletedOnlyAsAPrefix(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestNothingStartsAtTheEndOfALease(t *testing.T) {
+	t.Parallel()
+	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {
+		const lease = 2 * time.Second
+		proxy := faultproxy.New(t, d.Addr)
+		direct, app := fixture.New(t, d, jetoutbox.Config{}), fixture.New(t, d.Via(proxy.Addr()), jetoutbox.Config{Lease: lease})
+		started, proceed := make(chan int, 10), make(chan struct{})
+		task := jetoutbox.MustRegister(app.Outbox, "job", func(_ context.Context, n int) error { started <- n; <-proceed; return nil })
+		send(app, task.With(jetoutbox.Ordered("k")), 0, 1)
+		app.Start()
+		fixture.Receive(t, started)
+
+		proxy.Stall()
+		defer proxy.Resume()
+		end := time.UnixMicro(int64(direct.Ints("SELECT max(lease_until) FROM jetoutbox")[0]))
+		time.Sleep(time.Until(end) - lease/5)
+		close(proceed)
+		time.Sleep(time.Until(end))
+		assert.Empty(t, started)
+		proxy.Resume()
+		app.AwaitCount(jetoutbox.Filter{}, 0)
+		assert.Contains(t, pending(started), 1)
+	})
 }

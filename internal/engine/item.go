@@ -47,8 +47,10 @@ const (
 
 func (it *item) suspect() bool { return it.Losses >= suspectLosses }
 
+// mayStart wants a quarter of the lease left. With less, renewals are failing,
+// and even a short call could arrive after the next holder's.
 func (it *item) mayStart(now time.Time) bool {
-	return !it.lost && now.Before(it.deadline) && (it.strand == nil || !it.strand.broken)
+	return !it.lost && it.deadline.Sub(now) > it.lane.queue.Lease/4 && (it.strand == nil || !it.strand.broken)
 }
 
 // interrupt cancels the entry's handler, if it is running, at no cost to the entry.
