@@ -49,8 +49,11 @@ func (it *item) suspect() bool { return it.Losses >= suspectLosses }
 
 // mayStart wants a quarter of the lease left. With less, renewals are failing,
 // and even a short call could arrive after the next holder's.
-func (it *item) mayStart(now time.Time) bool {
-	return !it.lost && it.deadline.Sub(now) > it.lane.queue.Lease/4 && (it.strand == nil || !it.strand.broken)
+func (it *item) mayStart(now time.Time) bool { return it.heldUntil(now.Add(it.lane.queue.Lease / 4)) }
+
+// heldUntil reports whether the entry, and its ordering key, are surely ours until t.
+func (it *item) heldUntil(t time.Time) bool {
+	return !it.lost && it.deadline.After(t) && (it.strand == nil || it.strand.heldUntil(t))
 }
 
 // interrupt cancels the entry's handler, if it is running, at no cost to the entry.

@@ -62,7 +62,7 @@ func (run *Run) acquire(ctx context.Context) (func(), error) {
 		lost, behind := false, false
 		for _, it := range run.items {
 			lost = lost || it.lost || it.run != run || run.committed || it.strand != nil && it.strand.broken
-			behind = behind || it.strand != nil && it.strand.uncompleted > 0
+			behind = behind || it.strand != nil && len(it.strand.uncompleted) > 0
 		}
 		run.interrupted = run.interrupted || lost // whatever follows is not the entry's fault
 		round := r.settler.round

@@ -36,7 +36,7 @@ func (r *runner) complete(it *item) {
 	s := &r.settler
 	s.done = append(s.done, it)
 	if it.strand != nil {
-		it.strand.uncompleted++
+		it.strand.succeeded(it)
 	}
 	urgent := it.solo || it.strand != nil && len(it.strand.waiting) == 0
 	if urgent {
@@ -132,7 +132,7 @@ func (r *runner) nextDone() (batch []*item) {
 		switch {
 		case it.lost || it.strand != nil && it.strand.broken:
 			if it.strand != nil {
-				it.strand.uncompleted--
+				pop(&it.strand.uncompleted)
 			}
 			it.returning, s.returns = true, append(s.returns, it)
 			s.endRound()
@@ -193,7 +193,7 @@ func (r *runner) writeDone(ctx context.Context) (err error) {
 	r.mu.Lock()
 	for _, it := range batch {
 		if it.strand != nil {
-			it.strand.uncompleted--
+			pop(&it.strand.uncompleted)
 		}
 		reports = r.completed(reports, it)
 	}

@@ -1,5 +1,7 @@
 package engine
 
+import "time"
+
 // strand is the entries that we hold of one ordering key. They are always the
 // key's first, with no gap, so holding them is holding the key.
 type strand struct {
@@ -11,9 +13,12 @@ type strand struct {
 	busy bool
 	// tail is the id of the last entry taken on.
 	tail int64
-	// held counts entries not yet forgotten, and uncompleted those among them
-	// that have succeeded.
-	held, uncompleted int
+	// held counts entries not yet forgotten.
+	held int
+	// uncompleted are those among them that have succeeded, in order. None has a
+	// deadline before safeUntil.
+	uncompleted []*item
+	safeUntil   time.Time
 	// closed: an entry will not finish here, so none after it may start.
 	closed bool
 	// broken: an entry was lost, so none after it may be completed.
@@ -24,6 +29,28 @@ func (s *strand) add(it *item) {
 	it.strand, s.tail = s, it.ID.Seq
 	s.held++
 	s.waiting = append(s.waiting, it)
+}
+
+func (s *strand) succeeded(it *item) {
+	if len(s.uncompleted) == 0 || it.deadline.Before(s.safeUntil) {
+		s.safeUntil = it.deadline
+	}
+	s.uncompleted = append(s.uncompleted, it)
+}
+
+// heldUntil reports whether the key is ours until t. Later entries may have
+// fresh leases while those of uncompleted ones have run out, and whoever takes
+// the first of them has the key.
+func (s *strand) heldUntil(t time.Time) bool {
+	if len(s.uncompleted) > 0 && !s.safeUntil.After(t) {
+		s.safeUntil = s.uncompleted[0].deadline // they may have been renewed
+		for _, it := range s.uncompleted {
+			if it.deadline.Before(s.safeUntil) {
+				s.safeUntil = it.deadline
+			}
+		}
+	}
+	return !s.broken && (len(s.uncompleted) == 0 || s.safeUntil.After(t))
 }
 
 // offer readies the key's next entry, unless one is under way.

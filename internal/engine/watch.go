@@ -47,7 +47,7 @@ func (r *runner) watchRuns(now time.Time, tick time.Duration) (overdue []*item) 
 			continue
 		}
 		// On SQLite, what stalls our renewal stalls the other's claim too.
-		if it.deadline.Sub(now) < tick && !r.Pool.singleWriter() {
+		if !it.heldUntil(now.Add(tick)) && !r.Pool.singleWriter() {
 			it.interrupt()
 		}
 		if deadline, _ := run.ctx.Deadline(); now.Sub(deadline) > stale && run.ctx.timedOut() && !run.overdue {
