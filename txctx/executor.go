@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/bracket"
 )
 
 // Executor runs statements. It satisfies jet's qrm.DB and sqlc's DBTX, and
@@ -124,30 +125,29 @@ func (tx *Tx) send(ctx context.Context, effect dialects.Effect, lingers bool, ru
 	if err != nil {
 		return err
 	}
-	err = run(ctx, sqlTx)
+	if t.bracketed { // by a query or a prepared statement
+		if err := t.probe(nil); err != nil {
+			return err
+		}
+	}
+	opaque := effect&dialects.Opaque != 0
+	// The owner of an adopted transaction could release a bracket that lingers.
+	if opaque && !t.guarded() && (!lingers || !tx.Adopted()) {
+		err = bracket.Open(t.sendUnchecked)
+		t.bracketed = err == nil
+	}
+	if err == nil {
+		err = run(ctx, sqlTx)
+	}
 	switch {
 	case errors.Is(err, sql.ErrTxDone):
 		return also(err, t.contextErr())
 	case err != nil:
 		_ = t.probe(err) // the next statement reports it
-	case effect&dialects.Opaque != 0 && !lingers:
+	case opaque && !lingers:
 		return t.probe(nil)
 	}
 	return err
-}
-
-// probe fails the transaction if the server has ended it. It needs sending.
-func (t *transaction) probe(cause error) error {
-	if t.inner != nil && t.inner.Guarded() {
-		return t.inner.Err()
-	}
-	if t.manager.dialect.Alive(t.ctx.Context, t.sql, cause) {
-		return nil
-	}
-	if err := t.contextErr(); err != nil {
-		return err
-	}
-	return t.fail(dialects.Ended(cause))
 }
 
 // failedRow returns a Row that holds err. Only database/sql can make one, and it

@@ -94,6 +94,46 @@ func TestAnImplicitCommitIsRefusedOrReported(t *testing.T) {
 	})
 }
 
+func TestAProcedureThatEndsTheTransactionIsNoticedWhateverItDoesNext(t *testing.T) {
+	t.Parallel()
+	onMySQL(t, func(t *testing.T, f *fixture) {
+		const fail = "SIGNAL SQLSTATE '45000'"
+		for name, c := range map[string]struct {
+			body        string
+			fails, ends bool
+		}{
+			"selects":       {"SELECT 1", false, false},
+			"refuses":       {fail, true, false},
+			"begins_again":  {"COMMIT; START TRANSACTION; SELECT 1", false, true},
+			"commits_first": {"START TRANSACTION; SELECT 1; ROLLBACK; " + fail, true, true},
+		} {
+			_, err := f.Pool().ExecContext(t.Context(), "CREATE PROCEDURE IF NOT EXISTS "+name+"() BEGIN "+c.body+"; END")
+			require.NoError(t, err)
+			for way, send := range ways() {
+				err := f.RunTx(t.Context(), func(ctx context.Context, tx *txctx.Tx) error {
+					require.NoError(t, f.buffer(ctx, tx, "a", 1))
+					call := func(ctx context.Context, tx *txctx.Tx) error { return send(ctx, tx, "CALL "+name+"()") }
+					if c.ends {
+						_ = call(ctx, tx)
+					} else { // a savepoint around it raises no false alarm
+						assert.Equal(t, c.fails, tx.RunTx(ctx, call) != nil, "%s by %s", name, way)
+					}
+					return nil
+				})
+				if c.ends {
+					require.ErrorIs(t, err, txctx.ErrCommitUnknown, "%s by %s", name, way)
+					assert.Empty(t, f.ids(t))
+					continue
+				}
+				require.NoError(t, err, "%s by %s", name, way)
+				assert.Equal(t, []int{1}, f.ids(t))
+				_, err = f.Pool().ExecContext(t.Context(), "DELETE FROM items")
+				require.NoError(t, err)
+			}
+		}
+	})
+}
+
 // ways are the routes by which a statement's error reaches the caller.
 func ways() map[string]func(context.Context, *txctx.Tx, string) error {
 	return map[string]func(context.Context, *txctx.Tx, string) error{

@@ -58,6 +58,7 @@ type transaction struct {
 	mu      sync.Mutex // guards the rest, and is never held while waiting
 
 	participants []enlisted // sorted by key
+	bracketed    bool       // an opaque statement has yet to be looked into; guarded by sending
 
 	phase     phase
 	failure   error // why it cannot commit

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -15,10 +16,15 @@ type Rows struct {
 
 	session *Session
 	opaque  bool
+	failure error // of an opaque statement, which is looked into once its rows are closed
 }
 
 func (r *Rows) observe(err error) error {
-	if err != nil && r.session != nil && !errors.Is(err, io.EOF) {
+	switch {
+	case err == nil || r.session == nil || errors.Is(err, io.EOF):
+	case r.opaque:
+		r.failure = cmp.Or(r.failure, err)
+	default:
 		r.session.observe(err, false)
 	}
 	return err
@@ -31,7 +37,7 @@ func (r *Rows) Next(dest []driver.Value) error { return r.observe(r.Rows.Next(de
 func (r *Rows) Close() error {
 	err := r.observe(r.Rows.Close())
 	if r.opaque {
-		r.session.observe(nil, true)
+		r.session.observe(r.failure, true)
 	}
 	if r.Closed != nil {
 		r.Closed()

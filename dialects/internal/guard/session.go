@@ -7,9 +7,9 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/bracket"
 )
 
 // Conn is the part of a driver's connection that a Session passes on.
@@ -69,12 +69,12 @@ func (s *Session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx
 
 // ExecContext implements driver.ExecerContext.
 func (s *Session) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return s.exec(query, func() (driver.Result, error) { return s.backend.ExecContext(ctx, query, args) })
+	return s.exec(ctx, query, func() (driver.Result, error) { return s.backend.ExecContext(ctx, query, args) })
 }
 
 // QueryContext implements driver.QueryerContext.
 func (s *Session) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return s.query(query, func() (driver.Rows, error) { return s.backend.QueryContext(ctx, query, args) })
+	return s.query(ctx, query, func() (driver.Rows, error) { return s.backend.QueryContext(ctx, query, args) })
 }
 
 // PrepareContext implements driver.ConnPrepareContext.
@@ -90,8 +90,8 @@ func (s *Session) PrepareContext(ctx context.Context, query string) (driver.Stmt
 	return &stmt{Stmt: prepared, session: s, query: query}, nil
 }
 
-func (s *Session) exec(query string, send func() (driver.Result, error)) (driver.Result, error) {
-	opaque, err := s.admit(query)
+func (s *Session) exec(ctx context.Context, query string, send func() (driver.Result, error)) (driver.Result, error) {
+	opaque, err := s.enter(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -103,8 +103,8 @@ func (s *Session) exec(query string, send func() (driver.Result, error)) (driver
 	return result, err
 }
 
-func (s *Session) query(query string, send func() (driver.Rows, error)) (driver.Rows, error) {
-	opaque, err := s.admit(query)
+func (s *Session) query(ctx context.Context, query string, send func() (driver.Rows, error)) (driver.Rows, error) {
+	opaque, err := s.enter(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -125,12 +125,38 @@ func (s *Session) admit(query string) (opaque bool, err error) {
 	return effect&dialects.Opaque != 0, (effect &^ dialects.Savepoint).Refusal()
 }
 
+// enter admits a statement that is about to run, and opens the bracket of an opaque one.
+func (s *Session) enter(ctx context.Context, query string) (opaque bool, err error) {
+	if opaque, err = s.admit(query); opaque && err == nil {
+		err = bracket.Open(func(query string) error { return s.control(ctx, query) })
+		s.observe(err, false)
+	}
+	return opaque, err
+}
+
+func (s *Session) control(ctx context.Context, query string) error {
+	_, err := s.backend.ExecContext(ctx, query, nil)
+	return err
+}
+
 // observe checks on the transaction after a statement that failed or was opaque.
 func (s *Session) observe(err error, opaque bool) {
-	if !s.open || s.ended != nil || err == nil && !opaque || errors.Is(err, driver.ErrSkip) || s.backend.Alive(err) {
-		return
+	var ended error
+	switch {
+	case !s.open || s.ended != nil || errors.Is(err, driver.ErrSkip):
+	case opaque:
+		ctx, cancel := context.WithTimeout(context.Background(), Grace)
+		defer cancel()
+		ended = bracket.Close(func(query string) error { return s.control(ctx, query) }, err, s.owner.rules.Rejected)
+	case err != nil && !s.backend.Alive(err):
+		ended = dialects.Ended(err)
 	}
-	ended := dialects.Ended(err)
+	if ended != nil {
+		s.end(ended)
+	}
+}
+
+func (s *Session) end(ended error) {
 	s.ended = ended
 	if s.owner != nil {
 		s.owner.ended.Store(&ended)
@@ -172,30 +198,4 @@ func (t sessionTx) Rollback() error {
 		return refusal
 	}
 	return err
-}
-
-// Connector opens a dialect's connections.
-type Connector struct {
-	Base driver.Driver
-	Dial func(context.Context) (driver.Conn, error)
-	// Cleanup, if set, runs when the *sql.DB is closed.
-	Cleanup func() error
-}
-
-var _ io.Closer = Connector{}
-
-type ownDriver struct{ driver.Driver }
-
-// Connect implements driver.Connector.
-func (c Connector) Connect(ctx context.Context) (driver.Conn, error) { return c.Dial(ctx) }
-
-// Driver implements driver.Connector.
-func (c Connector) Driver() driver.Driver { return ownDriver{c.Base} }
-
-// Close implements io.Closer.
-func (c Connector) Close() error {
-	if c.Cleanup == nil {
-		return nil
-	}
-	return c.Cleanup()
 }

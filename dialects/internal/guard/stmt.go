@@ -22,7 +22,7 @@ func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (drive
 	if !ok {
 		return s.session.ExecContext(ctx, s.query, args)
 	}
-	return s.session.exec(s.query, func() (driver.Result, error) { return prepared.ExecContext(ctx, args) })
+	return s.session.exec(ctx, s.query, func() (driver.Result, error) { return prepared.ExecContext(ctx, args) })
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
@@ -30,5 +30,5 @@ func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driv
 	if !ok {
 		return s.session.QueryContext(ctx, s.query, args)
 	}
-	return s.session.query(s.query, func() (driver.Rows, error) { return prepared.QueryContext(ctx, args) })
+	return s.session.query(ctx, s.query, func() (driver.Rows, error) { return prepared.QueryContext(ctx, args) })
 }

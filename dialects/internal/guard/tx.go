@@ -61,12 +61,6 @@ type beginContext struct {
 	tx *Tx
 }
 
-// Owns reports whether db comes from a dialect's Open.
-func Owns(db *sql.DB) bool {
-	_, ok := db.Driver().(ownDriver)
-	return ok
-}
-
 // Begin starts a transaction that ending ctx rolls back.
 func Begin(ctx context.Context, db *sql.DB, opts sql.TxOptions, rules Rules) (dialects.Tx, error) {
 	if err := ctx.Err(); err != nil {

@@ -1,0 +1,26 @@
+// Package bracket finds out whether an opaque statement, such as MySQL's CALL,
+// ended its transaction. That a transaction is open afterwards proves nothing, as
+// the statement may have begun another. A savepoint, though, ends with its own.
+package bracket
+
+import (
+	"fmt"
+
+	"github.com/jetoutbox/outbox/dialects"
+)
+
+// Open goes before the statement.
+func Open(exec func(query string) error) error { return exec("SAVEPOINT txctx_bracket") }
+
+// Close goes after the statement, whose error is cause, and returns nil if the
+// transaction is still the same. rolledBack recognises the server's own rollbacks.
+func Close(exec func(query string) error, cause error, rolledBack func(error) bool) error {
+	switch {
+	case exec("RELEASE SAVEPOINT txctx_bracket") == nil:
+		return nil
+	case cause == nil || rolledBack(cause):
+		return dialects.Ended(cause)
+	}
+	// It may have committed before it failed.
+	return fmt.Errorf("%w: %w", dialects.Ended(nil), cause)
+}
