@@ -52,12 +52,6 @@ func (dialect) Retryable(err error) bool {
 	return ok && (e.Code == sqlite3.ErrBusy || e.Code == sqlite3.ErrLocked)
 }
 
-// busy reports whether waiting can cure err. It cannot refresh a stale snapshot.
-func busy(err error) bool {
-	e, ok := errors.AsType[sqlite3.Error](err)
-	return ok && e.Code == sqlite3.ErrBusy && e.ExtendedCode != sqlite3.ErrBusySnapshot
-}
-
 // rejected excludes I/O errors, which can strike once the commit is on disk.
 func rejected(err error) bool {
 	e, ok := errors.AsType[sqlite3.Error](err)

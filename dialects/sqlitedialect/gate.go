@@ -3,7 +3,6 @@ package sqlitedialect
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -76,24 +75,4 @@ func (g *gate) wait(ctx context.Context, patience time.Duration) error {
 func (g *gate) leave() {
 	g.lastLeft = time.Now()
 	<-g.turn
-}
-
-// whileBusy repeats try until the database is free, ctx ends or patience, if set, runs out.
-func whileBusy(ctx context.Context, patience time.Duration, try func() error) error {
-	var began time.Time
-	for delay := longestPoll / 16; ; delay = min(2*delay, longestPoll) {
-		err := try()
-		if err == nil || !busy(err) {
-			return err
-		}
-		if began.IsZero() {
-			began = time.Now()
-		} else if patience > 0 && time.Since(began) > patience {
-			return err
-		}
-		time.Sleep(delay/2 + rand.N(delay/2))
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-	}
 }
