@@ -12,16 +12,18 @@ import (
 
 	"github.com/jetoutbox/outbox/internal/call"
 	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/extension"
 	"github.com/jetoutbox/outbox/internal/store"
-	"github.com/jetoutbox/outbox/txctx"
 )
 
-// Extension is a task whose entries another package of this module writes:
-// inbox or poller. Its methods deal in internal types, so applications have no
-// use for it, and it may change in any release.
-type Extension struct{ def *definition }
+// Extend is for the packages inbox and poller. Applications have no use for it.
+func Extend(o *Outbox) extension.Host[TaskOption] { return extensionHost{o} }
 
-type rawHandler = func(ctx context.Context, tx *txctx.Tx, payload []byte) error
+// extensionHost is an [extension.Host].
+type extensionHost struct{ *Outbox }
+
+// extensionTask is an [extension.Task].
+type extensionTask struct{ def *definition }
 
 // rawCodec hands a payload over as it is.
 type rawCodec struct{}
@@ -33,16 +35,11 @@ func (rawCodec) Unmarshal(data []byte, args []any) error {
 	return nil
 }
 
-// Extend adds an [Extension], in a queue of its name unless opts say otherwise.
-// If it has a handler, [Outbox.Run] works it.
-func Extend(o *Outbox, name string, handler func(context.Context, *txctx.Tx, []byte) error, opts ...TaskOption) (*Extension, error) {
-	if o == nil {
-		return nil, errors.New("the outbox is nil")
-	}
+func (o extensionHost) Add(name string, handler extension.Handler, opts ...TaskOption) (extension.Task, error) {
 	if err := checkName("task", name); err != nil {
 		return nil, err
 	}
-	fn := reflect.TypeFor[rawHandler]()
+	fn := reflect.TypeFor[extension.Handler]()
 	def, err := o.define(name, fn, append([]TaskOption{InQueue(name)}, opts...))
 	if err != nil {
 		return nil, err
@@ -53,7 +50,7 @@ func Extend(o *Outbox, name string, handler func(context.Context, *txctx.Tx, []b
 	if def.signature, err = call.Parse(fn, isTxType, rawCodec{}); err != nil {
 		return nil, err
 	}
-	return &Extension{def}, o.add(def, func(def *definition) error {
+	return extensionTask{def}, o.add(def, func(def *definition) error {
 		if handler == nil {
 			return nil
 		}
@@ -61,15 +58,38 @@ func Extend(o *Outbox, name string, handler func(context.Context, *txctx.Tx, []b
 	})
 }
 
-// Engine returns the engine of the outbox's main table.
-func (x *Extension) Engine() *engine.Engine { return x.def.outbox.main }
+func (o extensionHost) AddApart(name string, own extension.Settings, link *engine.Link) (extension.Task, *engine.Linked, error) {
+	c := o.config
+	c.Workers, c.MaxAttempts = cmp.Or(own.Workers, c.Workers), cmp.Or(own.MaxAttempts, c.MaxAttempts)
+	c.Timeout, c.Lease = cmp.Or(own.Timeout, c.Timeout), cmp.Or(own.Lease, c.Lease)
+	c.PollInterval, c.ShutdownGrace = cmp.Or(own.PollInterval, c.PollInterval), cmp.Or(own.ShutdownGrace, c.ShutdownGrace)
+	if c.Logger = cmp.Or(own.Logger, c.Logger); own.Backoff != nil {
+		c.Backoff = own.Backoff
+	}
+	c, err := c.complete()
+	if err != nil {
+		return nil, nil, err
+	}
+	x, err := o.Add(name, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	config := o.main.Config
+	config.Logger, config.Poll, config.Grace, config.Link = c.Logger, c.PollInterval, c.ShutdownGrace, link
+	lane := &engine.Lane{Name: name, MaxAttempts: c.MaxAttempts, Backoff: c.Backoff, Timeout: c.Timeout}
+	queue := &engine.Queue{Name: name, Workers: c.Workers, Lease: c.Lease, Lanes: []*engine.Lane{lane}}
+	e := engine.New(config)
+	return x, &engine.Linked{
+		Engine: e, Queue: queue,
+		Advertise: func(ctx context.Context) { o.advertise(ctx, e, []*engine.Queue{queue}) },
+	}, nil
+}
 
-// Retention returns how long the task's unique keys are kept.
-func (x *Extension) Retention() time.Duration { return x.def.retention }
+func (x extensionTask) Engine() *engine.Engine { return x.def.outbox.main }
 
-// Drafter returns a function that makes entries with ctx's propagated values. It
-// fails for headers that do not fit.
-func (x *Extension) Drafter(ctx context.Context) (func(payload []byte, headers map[string]string) (*store.Draft, error), error) {
+func (x extensionTask) Retention() time.Duration { return x.def.retention }
+
+func (x extensionTask) Drafter(ctx context.Context) (extension.Drafter, error) {
 	values, err := x.def.outbox.capture(ctx)
 	if err == nil {
 		_, err = metadata{Values: values}.encode()
@@ -82,8 +102,7 @@ func (x *Extension) Drafter(ctx context.Context) (func(payload []byte, headers m
 	}, err
 }
 
-// Stored returns the entry that a handler's context belongs to, and its headers.
-func (x *Extension) Stored(ctx context.Context) (*store.Row, map[string]string, error) {
+func (x extensionTask) Stored(ctx context.Context) (*store.Row, map[string]string, error) {
 	c, ok := ctx.Value(entryKey{}).(*handlerContext)
 	if !ok {
 		return nil, nil, errors.New("a middleware or propagator passed on a context that does not derive from the one it was given")
@@ -92,9 +111,7 @@ func (x *Extension) Stored(ctx context.Context) (*store.Row, map[string]string, 
 	return c.run.Row(0), meta.Headers, err
 }
 
-// Key returns prefix and text as a unique or ordering key. Text that cannot be
-// stored is replaced by its hash.
-func (x *Extension) Key(prefix, text string) string {
+func (x extensionTask) Key(prefix, text string) string {
 	const mark = "sha256:"
 	if checkText("", text, MaxKey-len(prefix)) == nil && !strings.HasPrefix(text, mark) {
 		return prefix + text
@@ -103,37 +120,7 @@ func (x *Extension) Key(prefix, text string) string {
 	return prefix + mark + hex.EncodeToString(sum[:])
 }
 
-// ExtendApart adds an [Extension] with workers of its own, which [Outbox.Run] knows
-// nothing of. own overrides the outbox's settings for working.
-func ExtendApart(o *Outbox, name string, own Config, link *engine.Link) (*Extension, *engine.Linked, error) {
-	c := o.config
-	c.Workers, c.MaxAttempts = cmp.Or(own.Workers, c.Workers), cmp.Or(own.MaxAttempts, c.MaxAttempts)
-	c.Timeout, c.Lease = cmp.Or(own.Timeout, c.Timeout), cmp.Or(own.Lease, c.Lease)
-	c.PollInterval, c.ShutdownGrace = cmp.Or(own.PollInterval, c.PollInterval), cmp.Or(own.ShutdownGrace, c.ShutdownGrace)
-	if c.Logger = cmp.Or(own.Logger, c.Logger); own.Backoff != nil {
-		c.Backoff = own.Backoff
-	}
-	c, err := c.complete()
-	if err != nil {
-		return nil, nil, err
-	}
-	x, err := Extend(o, name, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	config := o.main.Config
-	config.Logger, config.Poll, config.Grace, config.Link = c.Logger, c.PollInterval, c.ShutdownGrace, link
-	lane := &engine.Lane{Name: x.def.name, MaxAttempts: c.MaxAttempts, Backoff: c.Backoff, Timeout: c.Timeout}
-	queue := &engine.Queue{Name: x.def.queue, Workers: c.Workers, Lease: c.Lease, Lanes: []*engine.Lane{lane}}
-	e := engine.New(config)
-	return x, &engine.Linked{
-		Engine: e, Queue: queue,
-		Advertise: func(ctx context.Context) { o.advertise(ctx, e, []*engine.Queue{queue}) },
-	}, nil
-}
-
-// Wrap returns handler within the outbox's propagators, middleware and transaction.
-func (x *Extension) Wrap(handler func(context.Context, *txctx.Tx, []byte) error) func(context.Context, *engine.Run) error {
+func (x extensionTask) Wrap(handler extension.Handler) func(context.Context, *engine.Run) error {
 	def := *x.def
 	def.handler = reflect.ValueOf(handler)
 	return def.run

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"slices"
 	"time"
 
@@ -69,7 +68,7 @@ func (e *Engine) Transact(ctx context.Context, fn func(context.Context, *txctx.T
 
 // completeLinked finishes entries together with their rows, and returns those
 // that it did. The rest wait for the next round, but for one whose row the
-// database refuses: that has failed.
+// database refuses: see [Run.Refusal].
 func (r *runner) completeLinked(ctx context.Context, batch []*item) (done []*item, err error) {
 	if len(batch) == 0 {
 		return nil, nil
@@ -89,11 +88,7 @@ func (r *runner) completeLinked(ctx context.Context, batch []*item) (done []*ite
 		batch[0].err = refusal // it may have been the connection's fault, so only a second one counts
 		r.postpone(batch)
 	case len(batch) == 1:
-		it, retry := batch[0], batch[0].retryFor(refusal)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		it.returning, it.retry, it.err = true, retry, refusal
-		r.settler.returns = append(r.settler.returns, it)
+		r.refuse(batch[0], refusal)
 	default:
 		for half := range slices.Chunk(batch, (len(batch)+1)/2) {
 			if items, err := r.completeLinked(ctx, half); err != nil {
@@ -104,6 +99,18 @@ func (r *runner) completeLinked(ctx context.Context, batch []*item) (done []*ite
 		}
 	}
 	return done, nil
+}
+
+// refuse hands an item back to a worker, as the settler must not wait for the user's code.
+func (r *runner) refuse(it *item, refusal error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	q := it.lane.queue
+	q.active++
+	q.bytes += it.bytes
+	it.err = refusal
+	q.putBack([]*item{it})
+	q.kick()
 }
 
 func (r *runner) postpone(items []*item) {
@@ -128,81 +135,4 @@ func (r *runner) tryLinked(ctx context.Context, batch []*item) (done, busy []*it
 		return dialects.Run(ctx, tx, append(r.Link.finishing(done), r.Store.Completion(heldOf(done))...)...)
 	})
 	return done, busy, err
-}
-
-// Admit waits until the run may use a connection outside its transaction, which must not be open.
-func (run *Run) Admit(ctx context.Context) (release func(), err error) {
-	defer run.ctx.pause()()
-	return run.queue.gate.Acquire(ctx)
-}
-
-// Pause stops the run's timeout until resume is called, for a wait behind another run.
-func (run *Run) Pause() (resume func()) { return run.ctx.pause() }
-
-// Interrupted reports whether a stop, or the loss of its entry, has cancelled the run.
-func (run *Run) Interrupted() bool {
-	r := run.queue.r
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return run.interrupted
-}
-
-// IfHeld runs statements in a transaction of their own, unless the run's entry is
-// no longer ours, and reports whether it did. It works after the run has timed out.
-func (run *Run) IfHeld(statements []dialects.Statement) (held bool, err error) {
-	r, it := run.queue.r, run.items[0]
-	err = run.aside(func(ctx context.Context, tx *txctx.Tx) (err error) {
-		if held, err = r.Store.Holds(ctx, tx, it.ID.Seq, it.token); err != nil || !held {
-			return err
-		}
-		return dialects.Run(ctx, tx, statements...)
-	})
-	return held, err
-}
-
-// Withdraw removes the run's entry, together with statements, as one that neither
-// succeeded nor failed. The handler must return the result.
-func (run *Run) Withdraw(statements []dialects.Statement) error {
-	r, it := run.queue.r, run.items[0]
-	r.mu.Lock()
-	it.fenced = true
-	r.mu.Unlock()
-	err := run.aside(func(ctx context.Context, tx *txctx.Tx) error {
-		return dialects.Run(ctx, tx, append(statements, r.Store.Removal(it.ID.Seq, it.token))...)
-	})
-	if err != nil && !errors.Is(err, store.ErrNotHeld) {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	it.lost = true
-	return errNotStarted
-}
-
-func (run *Run) aside(fn func(context.Context, *txctx.Tx) error) error {
-	r := run.queue.r
-	release, err := run.Admit(r.hard)
-	if err != nil {
-		return err
-	}
-	defer release()
-	ctx, cancel := r.statement(max(r.lease, 10*lastWords))
-	defer cancel()
-	return r.Transact(ctx, fn)
-}
-
-// Outage keeps the failures of one activity to a few lines of log, and paces its retries.
-type Outage struct {
-	Engine *Engine
-	What   string
-	state  trouble
-}
-
-// Note records a result. After an error it waits before returning, unless ctx has ended.
-func (o *Outage) Note(ctx context.Context, err error) {
-	if err == nil {
-		o.state.clear(o.Engine.Logger, o.What)
-	} else if ctx.Err() == nil {
-		sleep(ctx, o.state.fail(o.Engine.Logger, o.What, err), nil)
-	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/extension"
+	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/txctx"
 )
 
@@ -34,7 +36,8 @@ const (
 
 // Consume stores a source's messages, and acknowledges each batch after its
 // commit, until ctx ends; it then returns nil. It outlasts outages of the
-// database and of the broker, and fetches nothing while a batch is unstored.
+// database and of the broker, and fetches nothing while a batch is unstored. A stop
+// waits for the batch in hand, for the outbox's ShutdownGrace at most.
 func (in *Inbox) Consume(ctx context.Context, source Source) error {
 	ctx = txctx.Detach(ctx)
 	outage := func(what string) *engine.Outage {
@@ -57,21 +60,31 @@ func (in *Inbox) Consume(ctx context.Context, source Source) error {
 	return nil
 }
 
-// store reports false if ctx ended first.
+// store reports false if it gave up for a stop. While all goes well it finishes
+// the batch even so: what is stored and not acknowledged is delivered again, and
+// without an id it is handled again.
 func (in *Inbox) store(ctx context.Context, messages []Message, outage *engine.Outage) bool {
-	for ctx.Err() == nil {
-		n := fitting(messages)
-		limited, cancel := context.WithTimeout(ctx, storeLimit)
-		_, err := in.Receive(limited, messages[:n]...)
-		cancel()
-		if outage.Note(ctx, err); err != nil {
-			continue
+	lasting, release := extension.Outlast(ctx, in.task.Engine().Grace)
+	defer release()
+	// Packed once, so that a repeat finds what a commit of unknown outcome stored.
+	var groups [][]*store.Draft
+	for len(messages) > 0 {
+		var err error
+		if groups == nil {
+			groups, err = in.packAll(lasting, messages[:fitting(messages)])
 		}
-		if messages = messages[n:]; len(messages) == 0 {
-			return true
+		if err == nil {
+			limited, cancel := context.WithTimeout(lasting, storeLimit)
+			_, err = in.record(limited, groups)
+			cancel()
+		}
+		if outage.Note(ctx, err); err == nil {
+			messages, groups = messages[len(groups):], nil
+		} else if ctx.Err() != nil {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 // fitting is how many of messages go into the next transaction: at least one.

@@ -2,13 +2,16 @@ package inbox_test
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/faultproxy"
 	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
@@ -70,4 +73,52 @@ func TestAHeavyBatchIsStoredInPartsAndAcknowledgedAfterTheLast(t *testing.T) {
 	a.Exec("DROP TRIGGER refuse")
 	require.ErrorIs(t, fixture.Receive(t, done), inbox.ErrClosed)
 	assert.Equal(t, []int{5}, s.stored)
+}
+
+func TestACommitOfUnknownOutcomeStoresAMessageWithoutAnIDOnce(t *testing.T) {
+	t.Parallel()
+	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {
+		proxy := faultproxy.New(t, d.Addr)
+		direct, a := inboxtest.New(t, d), inboxtest.New(t, d.Via(proxy.Addr()))
+		m := inbox.Message{Payload: []byte("unanswered")}
+		commit := "\x03COMMIT"
+		if d.Dialect.Name() == "postgres" { // the entry travels with the COMMIT
+			if commit = string(m.Payload); strings.Contains(d.DSN, "exec_mode") {
+				commit = hex.EncodeToString(m.Payload)
+			}
+		}
+
+		cut := proxy.CutAfter(commit)
+		s := &lastBatch{script{app: direct}, []inbox.Message{m, m}}
+		require.ErrorIs(t, a.Inbox.Consume(t.Context(), s), inbox.ErrClosed)
+		fixture.Receive(t, cut)
+		assert.Equal(t, []int{2}, s.stored)
+
+		for i, arm := range []func(string) <-chan struct{}{proxy.CutAfter, proxy.CutBefore} {
+			cut = arm(commit)
+			receive(t, a.Inbox, m)
+			fixture.Receive(t, cut)
+			assert.Equal(t, []int{3 + i}, direct.Ints("SELECT count(*) FROM jetoutbox"))
+		}
+	})
+}
+
+// stopping is a source whose consumer is stopped as a batch arrives.
+type stopping struct {
+	script
+	stop func()
+}
+
+func (s *stopping) Fetch(context.Context) ([]inbox.Message, error) {
+	s.stop()
+	return []inbox.Message{{}, {}}, nil
+}
+
+func TestAStopStoresAndAcknowledgesTheBatchInHand(t *testing.T) {
+	t.Parallel()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	s := &stopping{script{app: inboxtest.New(t, testdb.New(t, testdb.SQLite))}, stop}
+	require.NoError(t, s.app.Inbox.Consume(ctx, s))
+	assert.Equal(t, []int{2}, s.stored)
 }

@@ -3,7 +3,6 @@ package inbox_test
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -61,6 +60,8 @@ func TestAMessageArrivesOnceAndByteForByte(t *testing.T) {
 			assert.True(t, assert.ObjectsAreEqual(want, got[want.ID]), "message %d", i)
 		}
 		assert.Equal(t, 2, receive(t, a.Inbox, inbox.Message{}, inbox.Message{}), "without an id each delivery is new")
+		a.MustDrain()
+		assert.Equal(t, inbox.Message{Payload: []byte{}}, a.Next())
 	})
 }
 
@@ -97,37 +98,6 @@ func TestAFailingMessageRollsBackDiesAndIsReplayedInOrder(t *testing.T) {
 		require.NoError(t, err)
 		app.MustDrain()
 		assert.Equal(t, []int{1, 2}, app.Ints("SELECT n FROM effects WHERE n < 3 ORDER BY place"))
-	})
-}
-
-func TestAMessageThatIsTooLargeIsKeptWholeAsDeadLetters(t *testing.T) {
-	each(t, func(t *testing.T, d *testdb.Database) {
-		a := inboxtest.New(t, d)
-		messages := []inbox.Message{
-			{ID: "payload", Headers: map[string]string{"a": "b"}, Payload: bytes.Repeat([]byte("0123456"), jetoutbox.MaxPayload/7+1)},
-			{ID: "headers", Headers: map[string]string{"a": strings.Repeat("h", jetoutbox.MaxMetadata)}, Payload: []byte("small")},
-			{ID: "fine"},
-		}
-		assert.Equal(t, 3, receive(t, a.Inbox, messages...))
-		assert.Zero(t, receive(t, a.Inbox, messages...))
-		assert.Equal(t, jetoutbox.Summary{Succeeded: 1, Dead: 3}, a.MustDrain())
-		assert.Equal(t, "fine", a.Next().ID)
-
-		var kept [][]byte
-		for _, e := range a.Entries(jetoutbox.Filter{State: jetoutbox.Dead}) {
-			assert.Contains(t, e.LastError, "too large")
-			var payload []byte
-			seq, _, _ := strings.Cut(e.ID, "-")
-			require.NoError(t, a.DB.QueryRow("SELECT payload FROM jetoutbox WHERE id = "+seq).Scan(&payload))
-			kept = append(kept, payload)
-		}
-		for i, whole := range [][]byte{append(kept[0], kept[1]...), kept[2]} {
-			head, payload, _ := bytes.Cut(whole, []byte("\n"))
-			var headers map[string]string
-			require.NoError(t, json.Unmarshal(head, &headers))
-			assert.Equal(t, messages[i].Headers, headers)
-			assert.True(t, bytes.Equal(messages[i].Payload, payload))
-		}
 	})
 }
 

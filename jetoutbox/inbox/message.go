@@ -1,14 +1,15 @@
 package inbox
 
 import (
+	"context"
+	"crypto/rand"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/jetoutbox/outbox/internal/extension"
 	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
@@ -28,7 +29,7 @@ type Message struct {
 // An entry's headers are the message's, and these. Their values are in base64.
 const (
 	own = "inbox-"
-	// headerID and headerKey are there when the entry's keys are hashes.
+	// headerID and headerKey are there when the entry's keys are hashes or made up.
 	headerID  = own + "id"
 	headerKey = own + "key"
 	// headerOther is followed by a name in base64, for a header that cannot be stored as it is.
@@ -42,10 +43,21 @@ func encode(s string) string { return base64.StdEncoding.EncodeToString([]byte(s
 // keyPrefix keeps inboxes apart, as ordering keys span all tasks. No name has a space.
 func (in *Inbox) keyPrefix() string { return in.name + " " }
 
-type drafter = func(payload []byte, headers map[string]string) (*store.Draft, error)
+// packAll returns each message's entries.
+func (in *Inbox) packAll(ctx context.Context, messages []Message) ([][]*store.Draft, error) {
+	draft, err := in.task.Drafter(ctx)
+	groups := make([][]*store.Draft, len(messages))
+	for i := 0; i < len(messages) && err == nil; i++ {
+		groups[i], err = in.pack(messages[i], draft)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return groups, nil
+}
 
 // pack returns a message's entries: one, unless it is too large.
-func (in *Inbox) pack(m Message, draft drafter) (drafts []*store.Draft, err error) {
+func (in *Inbox) pack(m Message, draft extension.Drafter) (drafts []*store.Draft, err error) {
 	headers := make(map[string]string, len(m.Headers))
 	for name, value := range m.Headers {
 		if strings.HasPrefix(name, own) || !utf8.ValidString(name) || !utf8.ValidString(value) {
@@ -53,11 +65,13 @@ func (in *Inbox) pack(m Message, draft drafter) (drafts []*store.Draft, err erro
 		}
 		headers[name] = value
 	}
-	var uniqueKey, orderKey string
-	if m.ID != "" {
-		if uniqueKey = in.task.Key("", m.ID); uniqueKey != m.ID {
-			headers[headerID] = encode(m.ID)
-		}
+	id := m.ID
+	if id == "" {
+		id = own + rand.Text() // so that storing this delivery can be repeated
+	}
+	uniqueKey, orderKey := in.task.Key("", id), ""
+	if uniqueKey != m.ID {
+		headers[headerID] = encode(m.ID)
 	}
 	if m.Key != "" {
 		if orderKey = in.task.Key(in.keyPrefix(), m.Key); orderKey[len(in.keyPrefix()):] != m.Key {
@@ -66,39 +80,20 @@ func (in *Inbox) pack(m Message, draft drafter) (drafts []*store.Draft, err erro
 	}
 	if len(m.Payload) <= jetoutbox.MaxPayload {
 		if d, err := draft(m.Payload, headers); err == nil {
-			drafts = []*store.Draft{d}
+			d.UniqueKey, d.OrderKey = uniqueKey, orderKey
+			return []*store.Draft{d}, nil
 		}
 	}
-	if drafts == nil {
-		if drafts, err = split(uniqueKey, headers, m.Payload, draft); err != nil {
-			return nil, err
-		}
+	if orderKey == "" {
+		orderKey, headers[headerKey] = in.keyPrefix()+own+rand.Text(), ""
 	}
-	drafts[0].UniqueKey, drafts[0].OrderKey = uniqueKey, orderKey
-	return drafts, nil
-}
-
-// split keeps all of a message that no entry can hold. Refused to its broker, it
-// would come back for ever, and hold up those behind it.
-func split(id string, headers map[string]string, payload []byte, draft drafter) (drafts []*store.Draft, err error) {
-	head, _ := json.Marshal(headers) // text always encodes
-	whole := slices.Concat(head, []byte("\n"), payload)
-	parts := slices.Collect(slices.Chunk(whole, jetoutbox.MaxPayload))
-	for i, part := range parts {
-		d, err := draft(part, map[string]string{headerPart: fmt.Sprintf("%d of %d", i+1, len(parts)), headerID: encode(id)})
-		if err != nil {
-			return nil, err
-		}
-		drafts = append(drafts, d)
+	if drafts, err = split(orderKey, headers, m.Payload, draft); err == nil {
+		drafts[0].UniqueKey = uniqueKey
 	}
-	return drafts, nil
+	return drafts, err
 }
 
 func (in *Inbox) unpack(row *store.Row, headers map[string]string, payload []byte) (Message, error) {
-	if part, ok := headers[headerPart]; ok {
-		return Message{}, fmt.Errorf("the message is too large: its payload may have %d bytes and its headers %d; this is part %s",
-			jetoutbox.MaxPayload, jetoutbox.MaxMetadata, part)
-	}
 	var damage error
 	decode := func(s string) string {
 		data, err := base64.StdEncoding.DecodeString(s)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	jet "github.com/go-jet/jet/v2/postgres" // its expressions and columns are those of every dialect
+	jet "github.com/go-jet/jet/v2/mysql" // its expressions and columns are those of every dialect
 
 	"github.com/jetoutbox/outbox/txctx"
 )
@@ -24,7 +24,7 @@ type Config[T any] struct {
 	// commits together with the row's done mark or its move to the archive.
 	Handler func(ctx context.Context, tx *txctx.Tx, row T) error
 	// OnError hears of each failed attempt, after the rollback and the counters.
-	// A row that could not be decoded is incomplete.
+	// A row that could not be read or decoded is incomplete.
 	OnError func(ctx context.Context, row T, err error)
 
 	// Columns are decoded into T. Default: all of Table's.
@@ -73,7 +73,7 @@ type Join struct {
 type Counter struct {
 	// Table holds the counter. It may be the polled table, and need not be joined.
 	Table Table
-	// ID identifies a row of Table.
+	// ID is Table's primary key or a unique column.
 	ID jet.Column
 	// Key is the column, of the polled table or a joined one, that holds that
 	// row's ID. Where it is NULL nothing is counted. Default: ID itself.

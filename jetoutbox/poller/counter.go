@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/usertable"
 )
 
 // counter is a checked Counter.
@@ -34,11 +35,11 @@ func (c *counter) inView() {
 		locked = jet.BoolColumn(c.Locked.Name())
 	}
 	jet.NewTable("", alias, "", id, count, locked) // qualifies them
-	row := selection{columns: jet.ProjectionList{count}, from: c.builder.table(c.Table, alias), where: compare(id, "=", c.key)}
-	if c.count = c.query(row); c.Locked != nil {
+	row := usertable.Selection{Columns: jet.ProjectionList{count}, From: c.Aliased(c.Table, alias), Where: compare(id, "=", c.key)}
+	if c.count = c.Query(row); c.Locked != nil {
 		// Not NOT EXISTS, which a planner may turn into a join that loses the index's order.
-		row.columns = jet.ProjectionList{locked}
-		c.open = jet.BoolExp(c.query(row)).IS_NOT_TRUE()
+		row.Columns = jet.ProjectionList{locked}
+		c.open = jet.BoolExp(c.Query(row)).IS_NOT_TRUE()
 	}
 }
 

@@ -3,14 +3,17 @@ package poller_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/go-jet/jet/v2/sqlite"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetoutbox/outbox/internal/fixture"
+	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/jetoutbox/poller"
 	"github.com/jetoutbox/outbox/txctx"
@@ -126,4 +129,59 @@ func TestATimeoutIsCounted(t *testing.T) {
 		require.NoError(t, fixture.Receive(t, heard), "OnError's context must be usable")
 		assert.Equal(t, []int{1}, a.Ints("SELECT errors FROM messages WHERE locked"))
 	})
+}
+
+func TestTheArchivesFirstRefusalIsCountedAndHeard(t *testing.T) {
+	each(t, func(t *testing.T, a *app) {
+		a.add(1, 1, 1)
+		a.Exec("INSERT INTO archive (id) VALUES (1)")
+		var calls atomic.Int64
+		heard := make(chan Messages, 2)
+		cfg := a.config(func(context.Context, *txctx.Tx, Messages) error { calls.Add(1); return nil })
+		cfg.Archive, cfg.MaxAttempts, cfg.Counters = a.archive.Table, 1, a.counters()
+		cfg.OnError = func(_ context.Context, m Messages, err error) {
+			assert.Regexp(t, "(?i)unique|duplicate", err.Error())
+			heard <- m
+		}
+		start(a, "refused", cfg)
+		a.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead}, 1)
+		require.Len(t, heard, 1)
+		assert.Equal(t, "1", (<-heard).Body)
+		assert.Equal(t, []int{1, 1}, a.Ints("SELECT errors FROM messages UNION ALL SELECT sum(errors) FROM subscribers"))
+		assert.EqualValues(t, 1, calls.Load())
+	})
+}
+
+func TestAMiddlewaresPanicAndAnExitAreCountedAndHeard(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, testdb.New(t, testdb.SQLite), jetoutbox.Config{Middleware: []jetoutbox.Middleware{
+		func(ctx context.Context, run *jetoutbox.Run, next func(context.Context) error) error {
+			if run.Entries[0].Attempt == 1 {
+				panic("in a middleware")
+			}
+			return next(ctx)
+		},
+	}})
+	a.add(1, 1, 1)
+	heard := make(chan error, 2)
+	cfg := a.config(func(context.Context, *txctx.Tx, Messages) error { runtime.Goexit(); return nil })
+	cfg.Counters, cfg.OnError = a.counters(), func(_ context.Context, _ Messages, err error) { heard <- err }
+	start(a, "abrupt", cfg)
+	require.ErrorContains(t, fixture.Receive(t, heard), "in a middleware")
+	require.ErrorContains(t, fixture.Receive(t, heard), "Goexit")
+	assert.Equal(t, []int{2}, a.Ints("SELECT errors FROM messages WHERE locked"))
+}
+
+func TestARowThatTheDatabaseCannotReadIsHeardOf(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, testdb.New(t, testdb.SQLite), jetoutbox.Config{})
+	a.add(1, 3, 1)
+	a.Exec("UPDATE messages SET body = '{' WHERE id = 2")
+	heard := make(chan error, 1)
+	cfg := a.config(nothing)
+	cfg.Columns, cfg.MaxAttempts = sqlite.ProjectionList{sqlite.Func("json", a.messages.Body).AS("messages.body")}, 1
+	cfg.OnError = func(_ context.Context, _ Messages, err error) { heard <- err }
+	start(a, "unreadable", cfg)
+	require.ErrorContains(t, fixture.Receive(t, heard), "reading the row")
+	a.awaitDone(2)
 }

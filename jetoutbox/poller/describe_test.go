@@ -32,6 +32,8 @@ func TestADescriptionThatCannotWorkIsRefused(t *testing.T) {
 			{"ID is not set", func(c *config) { c.ID = nil }},
 			{"ID (subscribers.id) is not a column of messages", func(c *config) { c.ID = s.ID }},
 			{"ID must be an integer", func(c *config) { c.ID = m.Locked }},
+			{"ID (messages.subscriber_id) is not unique", func(c *config) { c.ID = m.SubscriberID }},
+			{"Counters[0].ID (messages.state) is not unique", func(c *config) { c.Counters[0].ID = m.State }},
 			{"State is not set", func(c *config) { c.State = poller.State{} }},
 			{"State (archive.state) is not a column", func(c *config) { c.State = poller.TextState(a.archive.State, "a", "b", "c") }},
 			{"three different values", func(c *config) { c.State = poller.TextState(m.State, "a", "b", "a") }},

@@ -3,13 +3,12 @@ package poller
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
 	"strings"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/usertable"
 )
 
 // maxIDs is the most ids in one statement. MariaDB turns a list of 1,000 into a
@@ -18,12 +17,12 @@ const maxIDs = 999
 
 // database renders statements for the outbox's database.
 type database struct {
-	builder
+	usertable.Builder
 	name    string
 	dialect dialects.Dialect
 }
 
-func newDatabase(d dialects.Dialect) database { return database{builderFor(d.Name()), d.Name(), d} }
+func newDatabase(d dialects.Dialect) database { return database{builderFor(d), d.Name(), d} }
 
 func render(s jet.Statement) dialects.Statement {
 	text, args := s.Sql()
@@ -52,19 +51,13 @@ type keyed struct {
 // bare is a column without its table's name or alias.
 func bare(column jet.Column) jet.ColumnString { return jet.StringColumn(column.Name()) }
 
-func (d database) keyed(ctx context.Context, db *sql.DB, t Table, id jet.Column) (keyed, error) {
-	k := keyed{database: d, table: d.table(t, ""), id: bare(id), kind: kindOf(id)}
-	if d.name != "mysql" {
-		return k, nil
+// keyed refuses an id that is not unique; what is its field in the description.
+func (d database) keyed(ctx context.Context, db *sql.DB, what string, t Table, id jet.Column) (keyed, error) {
+	k := keyed{database: d, table: d.Aliased(t, ""), id: bare(id), kind: kindOf(id)}
+	index, err := d.checkID(ctx, db, what, t, id)
+	if index != "" {
+		k.hint = " FORCE INDEX (`" + strings.ReplaceAll(index, "`", "``") + "`)"
 	}
-	var index string
-	err := db.QueryRowContext(ctx, `SELECT index_name FROM information_schema.statistics
-		WHERE table_schema = COALESCE(NULLIF(?, ''), DATABASE()) AND table_name = ? AND column_name = ? AND seq_in_index = 1
-		ORDER BY non_unique, index_name <> 'PRIMARY' LIMIT 1`, t.SchemaName(), t.TableName(), id.Name()).Scan(&index)
-	if errors.Is(err, sql.ErrNoRows) {
-		return k, fmt.Errorf("no index of a table %s begins with %s", t.TableName(), id.Name())
-	}
-	k.hint = " FORCE INDEX (`" + strings.ReplaceAll(index, "`", "``") + "`)"
 	return k, err
 }
 
@@ -91,11 +84,11 @@ func (k keyed) hinted(s jet.Statement, clause string) dialects.Statement {
 }
 
 func (k keyed) read(where jet.BoolExpression, lock jet.RowLock, columns ...jet.Projection) dialects.Statement {
-	return k.hinted(k.query(selection{columns: columns, from: k.table, where: where, lock: lock}), "WHERE")
+	return k.hinted(k.Query(usertable.Selection{Columns: columns, From: k.table, Where: where, Lock: lock}), "WHERE")
 }
 
 func (k keyed) set(where jet.BoolExpression, set jet.ColumnAssigment, more ...any) dialects.Statement {
-	return k.hinted(k.update(k.table, where, set, more...), "SET")
+	return k.hinted(k.Update(k.table, where, set, more...), "SET")
 }
 
 func assign(column jet.Column, to jet.Expression) jet.ColumnAssigment {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/extension"
 	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/txctx"
@@ -31,7 +32,7 @@ type Poller[T any] struct {
 	name      string
 	txm       *txctx.Manager
 	table     *table
-	task      *jetoutbox.Extension
+	task      extension.Task
 	engine    *engine.Linked
 	batchSize int
 	handler   func(context.Context, *txctx.Tx, T) error
@@ -68,7 +69,7 @@ func (p *Poller[T]) configure(ctx context.Context, outbox *jetoutbox.Outbox, cfg
 	}
 	p.ahead.waiting = map[string]*page[T]{}
 	p.ahead.fetch = p.fetch
-	p.task, p.engine, err = jetoutbox.ExtendApart(outbox, p.name, jetoutbox.Config{
+	p.task, p.engine, err = jetoutbox.Extend(outbox).AddApart(p.name, extension.Settings{
 		Workers: cfg.Workers, MaxAttempts: cfg.MaxAttempts, Backoff: cfg.Backoff, Timeout: cfg.Timeout,
 		Lease: cfg.Lease, PollInterval: cfg.PollInterval, ShutdownGrace: cfg.ShutdownGrace, Logger: cfg.Logger,
 	}, &engine.Link{

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -47,13 +48,14 @@ func TestARowThatTheArchiveRefusesStopsNoOther(t *testing.T) {
 	each(t, func(t *testing.T, a *app) {
 		a.add(1, 40, 1)
 		a.Exec("INSERT INTO archive (id) VALUES (7)")
-		heard := make(chan int64, 1)
+		heard := make(chan int64, 3)
 		cfg := a.config(nothing)
 		cfg.Archive, cfg.MaxAttempts = a.archive.Table, 2
 		cfg.OnError = func(_ context.Context, m Messages, _ error) { heard <- m.ID }
 		p := start(a, "move", cfg)
 		a.await("SELECT id FROM messages", 7)
 		a.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead, Name: p.Name(), UniqueKey: "7"}, 1)
+		require.Len(t, heard, 2, "one for each attempt")
 		assert.EqualValues(t, 7, fixture.Receive(t, heard))
 
 		a.Exec("DELETE FROM archive WHERE id = 7")
@@ -226,6 +228,8 @@ func TestOnlyRowsWithoutAnEntryAreStrays(t *testing.T) {
 			}
 			return nil
 		})
+		var log strings.Builder // read only once the poller has stopped
+		cfg.Logger = slog.New(slog.NewTextHandler(&log, nil))
 		p := start(a, "strays", cfg)
 		a.awaitDone(1)
 		a.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead}, 1)
@@ -235,6 +239,7 @@ func TestOnlyRowsWithoutAnEntryAreStrays(t *testing.T) {
 		a.awaitDone(1)
 		p.Stop()
 		assert.EqualValues(t, 1, failures.Load())
+		assert.Contains(t, log.String(), "name=poller:strays rows=1")
 		assert.Equal(t, []int{1}, a.Ints("SELECT id FROM messages WHERE state = 'busy'"))
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
+	"github.com/jetoutbox/outbox/jetoutbox/poller"
 	"github.com/jetoutbox/outbox/txctx"
 )
 
@@ -33,18 +34,18 @@ func TestWaitingForASharedReadSpendsNoTimeout(t *testing.T) {
 	assert.Equal(t, []int{rows}, a.Ints("SELECT count(*) FROM effects"))
 }
 
-func TestRowsThatShareAnIDAreNotFinishedUnseen(t *testing.T) {
+func TestARowThatAJoinRepeatsIsNotFinishedUnseen(t *testing.T) {
 	each(t, func(t *testing.T, a *app) {
-		a.Exec("CREATE INDEX messages_subscriber ON messages (subscriber_id)")
-		a.add(1, 2, 1)
+		a.add(1, 1, 1)
 		a.add(3, 3, 2)
 		var calls atomic.Int64
 		cfg := a.config(func(context.Context, *txctx.Tx, Messages) error { calls.Add(1); return nil })
-		cfg.ID, cfg.MaxAttempts = a.messages.SubscriberID, 1
+		cfg.Joins = []poller.Join{{Table: a.subscribers.Table, On: a.subscribers.ID.GT_EQ(a.messages.SubscriberID)}}
+		cfg.MaxAttempts = 1
 		start(a, "shared", cfg)
 		a.await("SELECT id FROM messages WHERE state = 'done' ORDER BY id", 3)
 		a.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead}, 1)
-		assert.Contains(t, a.Entries(jetoutbox.Filter{State: jetoutbox.Dead})[0].LastError, "ID must be unique")
+		assert.Contains(t, a.Entries(jetoutbox.Filter{State: jetoutbox.Dead})[0].LastError, "at most one row")
 		assert.EqualValues(t, 1, calls.Load())
 	})
 }

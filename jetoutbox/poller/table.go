@@ -5,9 +5,10 @@ import (
 	"database/sql"
 	"slices"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/dialects"
+	"github.com/jetoutbox/outbox/internal/usertable"
 )
 
 // table holds the statements on the polled table. It does not change once made.
@@ -15,7 +16,7 @@ type table struct {
 	keyed
 	state State
 	// view is the table with its joins, filter and order, and viewID the id in it.
-	view   selection
+	view   usertable.Selection
 	viewID jet.Expression
 	// columns are what a handler's row is decoded from.
 	columns jet.ProjectionList
@@ -35,19 +36,19 @@ func (t *table) stateInView(v value) jet.BoolExpression {
 }
 
 // inView narrows the view to the rows in a state.
-func (t *table) inView(v value) selection {
+func (t *table) inView(v value) usertable.Selection {
 	s := t.view
-	s.columns = jet.ProjectionList{t.viewID}
-	s.where = s.where.AND(t.stateInView(v))
+	s.Columns = jet.ProjectionList{t.viewID}
+	s.Where = s.Where.AND(t.stateInView(v))
 	return s
 }
 
 // page returns ids of the view's rows in a state, in order, without locking them.
 func (t *table) page(ctx context.Context, db dialects.Runner, v value, limit, offset int) ([]string, error) {
 	s := t.inView(v)
-	s.limit, s.offset = int64(limit), int64(offset)
+	s.Limit, s.Offset = int64(limit), int64(offset)
 	var ids []string
-	err := t.collect(ctx, db, render(t.query(s)), func(id string) { ids = append(ids, id) })
+	err := t.collect(ctx, db, render(t.Query(s)), func(id string) { ids = append(ids, id) })
 	return ids, err
 }
 
@@ -113,8 +114,8 @@ func (t *table) finish(ids []string) []dialects.Statement {
 	return t.each(ids, func(chunk []string) []dialects.Statement {
 		where := t.is(chunk, t.stateIs(t.state.taken))
 		// The lock keeps a row from changing between its copy and its removal.
-		rows := selection{columns: columns, from: t.table, where: where, lock: jet.UPDATE()}
-		return []dialects.Statement{t.hinted(t.copy(t.archive, t.moved, rows), "WHERE"), t.hinted(t.remove(t.table, where), "WHERE")}
+		rows := usertable.Selection{Columns: columns, From: t.table, Where: where, Lock: jet.UPDATE()}
+		return []dialects.Statement{t.hinted(t.Copy(t.archive, t.moved, rows), "WHERE"), t.hinted(t.Remove(t.table, where), "WHERE")}
 	})
 }
 
@@ -122,13 +123,13 @@ func (t *table) finish(ids []string) []dialects.Statement {
 // counter's key and count, and then the handler's columns.
 func (t *table) reading(ids []string) dialects.Statement {
 	s := t.view
-	s.columns, s.orderBy = jet.ProjectionList{t.viewID.AS(ownAlias)}, nil
+	s.Columns, s.OrderBy = jet.ProjectionList{t.viewID.AS(ownAlias)}, nil
 	for _, c := range t.counters {
-		s.columns = append(s.columns, c.key.AS(ownAlias), c.count.AS(ownAlias))
+		s.Columns = append(s.Columns, c.key.AS(ownAlias), c.count.AS(ownAlias))
 	}
-	s.columns = append(s.columns, t.columns)
-	s.where = jet.AND(t.among(t.viewID, t.kind, ids), t.stateInView(t.state.taken).IS_TRUE(), s.where)
-	return t.replanned(render(t.query(s)))
+	s.Columns = append(s.Columns, t.columns)
+	s.Where = jet.AND(t.among(t.viewID, t.kind, ids), t.stateInView(t.state.taken).IS_TRUE(), s.Where)
+	return t.replanned(render(t.Query(s)))
 }
 
 // ownAlias keeps jet from decoding our columns into the handler's row.

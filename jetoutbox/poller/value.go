@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	jet "github.com/go-jet/jet/v2/postgres"
+	jet "github.com/go-jet/jet/v2/mysql"
 )
 
 // kind is how a column's values are written. An id is held as a string: an
@@ -27,7 +27,7 @@ func kindOf(column jet.Column) kind {
 		return intKind
 	case jet.ColumnString:
 		return textKind
-	case jet.ColumnBytea:
+	case jet.ColumnBlob:
 		return bytesKind
 	}
 	return noKind

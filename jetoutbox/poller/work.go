@@ -4,41 +4,47 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/engine"
-	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/txctx"
 )
 
 // attempt is what passes through the outbox's middleware, in the context.
 type attempt[T any] struct {
 	*fetched[T]
-	retry bool
+	doubtful bool
 }
 
 type attemptKey struct{}
 
 // work is the lane's handler. An entry's payload is its row's id.
-func (p *Poller[T]) work(ctx context.Context, run *engine.Run) error {
-	entry := run.Row(0)
-	id := string(entry.Payload)
+func (p *Poller[T]) work(ctx context.Context, run *engine.Run) (err error) {
+	id := string(run.Row(0).Payload)
 	row, err := p.ahead.take(ctx, run, id)
-	if err != nil {
-		return fmt.Errorf("reading the row: %w", err)
-	}
-	if row == nil {
+	switch {
+	case err != nil:
+		return p.failed(ctx, run, &fetched[T]{}, fmt.Errorf("reading the row: %w", err))
+	case row == nil:
 		// It is locked, filtered out, gone or changed. As a new row it waits at no cost.
 		return run.Withdraw(p.table.mark([]string{id}, p.table.state.taken, p.table.state.fresh))
+	case run.Refusal() != nil:
+		return p.failed(ctx, run, row, run.Refusal())
 	}
-	err = p.wrapped(context.WithValue(ctx, attemptKey{}, attempt[T]{row, entry.Attempts > 0}), run)
-	if err == nil || engine.IsSnooze(err) || run.Interrupted() {
-		return err
-	}
-	return p.failed(ctx, run, row, err)
+	err = errExited
+	defer func() {
+		if value := recover(); value != nil { // a middleware's
+			err = engine.PanicError(value)
+		}
+		if err != nil {
+			err = p.failed(ctx, run, row, err)
+		}
+	}()
+	return p.wrapped(context.WithValue(ctx, attemptKey{}, attempt[T]{row, run.Doubtful()}), run)
 }
+
+var errExited = errors.New("the handler called runtime.Goexit")
 
 // outageRest is how long a row waits that could not be read for an outage.
 const outageRest = time.Second
@@ -72,15 +78,18 @@ func (p *Poller[T]) handle(ctx context.Context, tx *txctx.Tx, _ []byte) error {
 	}
 	if resets != nil {
 		tx.AfterCommit(func(context.Context) { p.ahead.changes.Add(1) })
-	} else if a.retry {
-		// Finished in its own transaction, a row that the archive refuses reaches the counters and OnError.
-		_, err := tx.SQL()
+	} else if a.doubtful {
+		_, err := tx.SQL() // begins the transaction, which then finishes the row
 		return err
 	}
 	return dialects.Run(ctx, tx, resets...)
 }
 
+// failed raises the counters and calls OnError, if cause spends an attempt.
 func (p *Poller[T]) failed(ctx context.Context, run *engine.Run, row *fetched[T], cause error) error {
+	if engine.IsSnooze(cause) || run.Interrupted() {
+		return cause
+	}
 	var raises []dialects.Statement
 	for i, tally := range row.tallies {
 		if tally.key.Valid {
@@ -106,37 +115,4 @@ func (p *Poller[T]) failed(ctx context.Context, run *engine.Run, row *fetched[T]
 		return errors.Join(cause, fmt.Errorf("raising the error counters: %w", err))
 	}
 	return cause
-}
-
-func idsOf(entries []*store.Row) []string {
-	ids := make([]string, len(entries))
-	for i, entry := range entries {
-		ids[i] = string(entry.Payload)
-	}
-	return ids
-}
-
-// lock is [engine.Link.Lock].
-func (p *Poller[T]) lock(ctx context.Context, tx *txctx.Tx, entries []*store.Row) ([]*store.Row, error) {
-	t := p.table
-	if t.dialect.SingleWriter() {
-		return nil, nil
-	}
-	ids := idsOf(entries)
-	locked, err := t.having(ctx, tx, ids, t.state.taken, skipLocked())
-	if err != nil || len(locked) == len(ids) {
-		return nil, err
-	}
-	// The others are busy, unless they are no longer in progress.
-	busy, err := t.having(ctx, tx, without(ids, locked), t.state.taken, nil)
-	slices.Sort(busy)
-	return slices.DeleteFunc(slices.Clone(entries), func(entry *store.Row) bool {
-		_, found := slices.BinarySearch(busy, string(entry.Payload))
-		return !found
-	}), err
-}
-
-func without(ids, others []string) []string {
-	slices.Sort(others)
-	return slices.DeleteFunc(ids, func(id string) bool { _, found := slices.BinarySearch(others, id); return found })
 }

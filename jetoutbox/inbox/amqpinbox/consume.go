@@ -22,7 +22,7 @@ type Config struct {
 	URL string
 	// Queue must exist.
 	Queue string
-	// Connection holds settings such as TLS.
+	// Connection holds settings such as TLS. Its Recovery is not used.
 	Connection amqp.Config
 	// BatchSize is the most messages stored in one transaction, up to 30,000. Default: 1,000.
 	BatchSize int
@@ -32,21 +32,22 @@ type Config struct {
 	Adjust func(amqp.Delivery, *inbox.Message)
 }
 
-const closeLimit = 5 * time.Second
-
 // Consume runs [inbox.Inbox.Consume] on a queue. It fails if it cannot begin to
 // consume, and from then on reconnects as often as it must.
 func Consume(ctx context.Context, in *inbox.Inbox, cfg Config) error {
 	if in == nil || cfg.Queue == "" || cfg.BatchSize < 0 || cfg.BatchSize > 30_000 {
 		return errors.New("amqpinbox: Consume needs an inbox, a Queue, and a BatchSize of up to 30,000")
 	}
-	if _, err := amqp.ParseURI(cfg.URL); err != nil {
+	uri, err := amqp.ParseURI(cfg.URL)
+	if err != nil {
 		return errors.New("amqpinbox: URL is not an amqp:// or amqps:// address") // the cause may quote a password
 	}
 	cfg.BatchSize = cmp.Or(cfg.BatchSize, intake.BatchSize)
-	s := &source{cfg: cfg}
+	// The client's own recovery would number deliveries afresh, and we would acknowledge the wrong ones.
+	cfg.Connection.Recovery = nil
+	s := &source{cfg: cfg, openLimit: openLimit(uri)}
 	defer s.close()
-	if err := s.open(); err != nil {
+	if err := s.open(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
 	return in.Consume(ctx, s)
@@ -54,40 +55,15 @@ func Consume(ctx context.Context, in *inbox.Inbox, cfg Config) error {
 
 type source struct {
 	cfg        Config
+	openLimit  time.Duration
 	conn       *amqp.Connection
 	deliveries <-chan amqp.Delivery
 	last       amqp.Delivery
 }
 
-func (s *source) open() (err error) {
-	s.close()
-	var channel *amqp.Channel
-	if s.conn, err = amqp.DialConfig(s.cfg.URL, s.cfg.Connection); err == nil {
-		channel, err = s.conn.Channel()
-	}
-	if err == nil {
-		err = channel.Qos(2*s.cfg.BatchSize, 0, false) // the next batch arrives while one is stored
-	}
-	if err == nil {
-		s.deliveries, err = channel.Consume(s.cfg.Queue, "", false, false, false, false, nil)
-	}
-	if err != nil {
-		return fmt.Errorf("amqpinbox: consuming %s: %w", s.cfg.Queue, err)
-	}
-	return nil
-}
-
-// close has the broker take back all that is unacknowledged.
-func (s *source) close() {
-	if s.conn != nil {
-		_ = s.conn.CloseDeadline(time.Now().Add(closeLimit))
-	}
-	s.conn, s.deliveries = nil, nil
-}
-
 func (s *source) Fetch(ctx context.Context) ([]inbox.Message, error) {
 	if s.deliveries == nil {
-		if err := s.open(); err != nil {
+		if err := s.open(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -107,9 +83,9 @@ func convert(d amqp.Delivery) inbox.Message {
 	for name, value := range d.Headers {
 		headers[name] = text(value)
 	}
-	for name, value := range map[string]string{"content-type": d.ContentType, "content-encoding": d.ContentEncoding} {
-		if _, set := headers[name]; !set && value != "" {
-			headers[name] = value
+	for _, property := range [...][2]string{{"content-type", d.ContentType}, {"content-encoding", d.ContentEncoding}} {
+		if _, set := headers[property[0]]; !set && property[1] != "" {
+			headers[property[0]] = property[1]
 		}
 	}
 	id := cmp.Or(headers[intake.HeaderID], d.MessageId, headers["_watermill_message_uuid"])

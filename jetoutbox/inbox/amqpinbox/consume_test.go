@@ -94,6 +94,7 @@ func TestALostConnectionIsMadeAgainAndOrderKept(t *testing.T) {
 	proxy := faultproxy.New(t, address.Host)
 	address.Host = proxy.Addr()
 	q.URL, q.BatchSize = address.String(), 10
+	q.Connection.Dial, q.Connection.Recovery = amqp.DefaultDial(fixture.Patience), &amqp.Recovery{}
 	a.Start()
 	q.consume(a)
 	for first := 0; first < 600; first += 200 {

@@ -34,28 +34,10 @@ func Consume(ctx context.Context, in *inbox.Inbox, subscriber message.Subscriber
 	}
 	// The subscriptions outlive ctx until the last batch has been acknowledged.
 	subscribed, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	merged := make(chan *message.Message, intake.BatchSize)
-	var group sync.WaitGroup
-	for range cmp.Or(cfg.Subscriptions, 1) {
-		messages, err := subscriber.Subscribe(subscribed, cfg.Topic)
-		if err != nil {
-			return fmt.Errorf("watermillinbox: subscribing to %s: %w", cfg.Topic, err)
-		}
-		group.Go(func() {
-			for m := range messages {
-				select {
-				case merged <- m:
-				case <-subscribed.Done():
-					m.Nack()
-				}
-			}
-		})
-	}
-	go func() {
-		group.Wait()
-		close(merged)
-	}()
+	// At first there is none, and a stop need not wait for a subscriber that is connecting.
+	keep := context.AfterFunc(ctx, cancel)
+	merged, err := subscribe(subscribed, subscriber, cfg)
+	keep()
 	s := &source{messages: merged, adjust: cfg.Adjust}
 	defer func() {
 		cancel()
@@ -69,7 +51,34 @@ func Consume(ctx context.Context, in *inbox.Inbox, subscriber message.Subscriber
 			}
 		}()
 	}()
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
 	return in.Consume(ctx, s)
+}
+
+// subscribe merges the subscriptions. With an error it returns those made so far.
+func subscribe(ctx context.Context, subscriber message.Subscriber, cfg Config) (<-chan *message.Message, error) {
+	merged := make(chan *message.Message, intake.BatchSize)
+	var group sync.WaitGroup
+	defer func() {
+		go func() {
+			group.Wait()
+			close(merged)
+		}()
+	}()
+	for range cmp.Or(cfg.Subscriptions, 1) {
+		messages, err := subscriber.Subscribe(ctx, cfg.Topic)
+		if err != nil {
+			return merged, fmt.Errorf("watermillinbox: subscribing to %s: %w", cfg.Topic, err)
+		}
+		group.Go(func() {
+			for m := range messages {
+				merged <- m
+			}
+		})
+	}
+	return merged, nil
 }
 
 type source struct {

@@ -75,3 +75,28 @@ func TestSeveralSubscriptionsStoreEachMessageOnceUntilTheSubscriberCloses(t *tes
 	assert.ErrorContains(t, watermillinbox.Consume(t.Context(), a.Inbox, broker, cfg), "subscribing to topic")
 	assert.ErrorContains(t, watermillinbox.Consume(t.Context(), a.Inbox, broker, watermillinbox.Config{}), "a Topic")
 }
+
+// connecting is a subscriber whose broker never answers.
+type connecting struct {
+	message.Subscriber
+	entered chan struct{}
+}
+
+func (c connecting) Subscribe(ctx context.Context, _ string) (<-chan *message.Message, error) {
+	close(c.entered)
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAStopReachesASubscriberThatIsStillConnecting(t *testing.T) {
+	t.Parallel()
+	a, subscriber := inboxtest.New(t, testdb.New(t, testdb.SQLite)), connecting{entered: make(chan struct{})}
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan error, 1)
+	go func() {
+		done <- watermillinbox.Consume(ctx, a.Inbox, subscriber, watermillinbox.Config{Topic: "topic"})
+	}()
+	fixture.Receive(t, subscriber.entered)
+	stop()
+	assert.NoError(t, fixture.Receive(t, done))
+}
