@@ -52,7 +52,7 @@ bench:
 bench-test:
 	$(WITHSERVERS) -only postgres,mysql,redis,rabbitmq -- go -C bench test $(TESTFLAGS) ./...
 
-# The long fault run. CHAOSFLAGS='-chaos.db=mysql -run Promises' narrows it.
+# The long fault run, on all databases side by side. CHAOSFLAGS='-chaos.db=mysql -run Promises' narrows it.
 chaos:
-	$(WITHSERVERS) -only redis -- go test -count=1 -v -timeout 90m ./internal/chaos \
+	$(WITHSERVERS) -only redis -- go test -count=1 -v -timeout 90m -parallel 4 ./internal/chaos \
 		-chaos.long -chaos.entries=1000000 -chaos.faults=200 $(CHAOSFLAGS)

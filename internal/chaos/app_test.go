@@ -136,7 +136,8 @@ func (a *app) register(ctx context.Context) (err error) {
 	a.tasks[kindWrite] = jetoutbox.MustRegister(a.outbox, "write", a.write, writes)
 	a.tasks[kindUnique] = jetoutbox.MustRegister(a.outbox, "unique", a.write, writes)
 	a.tasks[kindChain] = jetoutbox.MustRegister(a.outbox, "chain", func(ctx context.Context, id int64, _ string) error {
-		return errors.Join(a.followUp.Schedule(ctx, -id, marker), a.write(ctx, id, marker))
+		// Scheduling begins the transaction, so it must follow the write's dawdling.
+		return errors.Join(a.write(ctx, id, marker), a.followUp.Schedule(ctx, -id, marker))
 	}, writes)
 	a.followUp = jetoutbox.MustRegister(a.outbox, "follow-up", func(ctx context.Context, id int64, _ string) error {
 		return a.insertEffects(ctx, id)

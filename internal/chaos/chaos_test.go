@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	long      = flag.Bool("chaos.long", false, "run one database at a time, judge growth, and try the checker on broken builds")
+	long      = flag.Bool("chaos.long", false, "judge growth, and try the checker on broken builds")
 	databases = flag.String("chaos.db", "sqlite,postgres,mysql,mariadb", "the databases, with commas between")
 	entries   = flag.Int("chaos.entries", 4000, "the least number of entries to commit on each database")
 	faults    = flag.Int("chaos.faults", 12, "the number of faults on each database")
@@ -41,9 +41,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	for target := range strings.SplitSeq(*databases, ",") {
 		t.Run(target, func(t *testing.T) {
 			testdb.SkipUnlessSelected(t, target)
-			if !*long {
-				t.Parallel()
-			}
+			t.Parallel()
 			trial(t, target)
 		})
 	}

@@ -13,15 +13,17 @@ import (
 
 // The faults.
 const (
-	faultKill         = "kill"
-	faultFreeze       = "freeze"
-	faultCut          = "cut"
-	faultStall        = "stall"
-	faultBeforeCommit = "cut-before-commit"
-	faultAfterCommit  = "cut-after-commit"
-	faultDatabase     = "database"
-	faultRedis        = "redis"
-	faultSink         = "sink"
+	faultKill              = "kill"
+	faultFreeze            = "freeze"
+	faultCut               = "cut"
+	faultStall             = "stall"
+	faultCutBeforeCommit   = "cut-before-commit"
+	faultCutAfterCommit    = "cut-after-commit"
+	faultStallBeforeCommit = "stall-before-commit"
+	faultStallAfterCommit  = "stall-after-commit"
+	faultDatabase          = "database"
+	faultRedis             = "redis"
+	faultSink              = "sink"
 )
 
 // faultWeights is how often each fault that applies to a target comes, relative to the others.
@@ -32,7 +34,8 @@ func faultWeights(target string) map[string]int {
 	}
 	if target != testdb.SQLite {
 		weights[faultCut], weights[faultStall], weights[faultDatabase] = 4, 4, 1
-		weights[faultBeforeCommit], weights[faultAfterCommit] = 4, 6
+		weights[faultCutBeforeCommit], weights[faultCutAfterCommit] = 4, 6
+		weights[faultStallBeforeCommit], weights[faultStallAfterCommit] = 3, 3
 	}
 	return weights
 }
@@ -76,7 +79,7 @@ func (f fault) victim() string {
 		return fmt.Sprint("process ", f.node)
 	case faultCut, faultStall:
 		return fmt.Sprint("network ", f.node)
-	case faultBeforeCommit, faultAfterCommit:
+	case faultCutBeforeCommit, faultCutAfterCommit, faultStallBeforeCommit, faultStallAfterCommit:
 		return fmt.Sprint("commit ", f.node)
 	}
 	return f.kind
@@ -113,10 +116,14 @@ func (c *cluster) inject(f fault) (heal func() bool) {
 	case faultStall:
 		n.proxy.Stall()
 		return later(n.proxy.Resume)
-	case faultBeforeCommit:
+	case faultCutBeforeCommit:
 		return closed(n.proxy.CutBefore(c.commitText()))
-	case faultAfterCommit:
+	case faultCutAfterCommit:
 		return closed(n.proxy.CutAfter(c.commitText()))
+	case faultStallBeforeCommit:
+		return closed(n.proxy.StallBefore(c.commitText(), f.length))
+	case faultStallAfterCommit:
+		return closed(n.proxy.StallAfter(c.commitText(), f.length))
 	case faultDatabase:
 		require.NoError(c.t, c.server.Restart(c.t.Context()))
 		return func() bool { return true }

@@ -21,6 +21,8 @@ type link struct {
 	alive  context.Context
 	cancel context.CancelFunc
 	fired  atomic.Pointer[trigger] // once set, the client gets nothing more
+	// answersDue is when the latest stall of this link's answers ends.
+	answersDue atomic.Pointer[time.Time]
 }
 
 type request struct {
@@ -81,18 +83,36 @@ func (l *link) sendRequests(requests <-chan request, server net.Conn) {
 		if !l.waitUntil(r.due) || !l.waitOutStall() {
 			return
 		}
+		var t *trigger
 		if l.fired.Load() == nil {
-			var t *trigger
 			t, tail = l.proxy.match(tail, r.data)
-			l.fired.Store(t)
-			if t != nil && !t.forward {
-				return
-			}
 		}
-		if _, err := server.Write(r.data); err != nil {
+		if !l.deliver(r.data, server, t) {
 			return
 		}
 	}
+}
+
+// deliver sends a request as its trigger, if any, says. It reports whether the link goes on.
+func (l *link) deliver(data []byte, server net.Conn, t *trigger) bool {
+	send := func() bool {
+		_, err := server.Write(data)
+		return err == nil
+	}
+	switch {
+	case t == nil:
+		return send()
+	case t.stall == 0:
+		l.fired.Store(t)
+		return t.forward && send()
+	}
+	defer close(t.fired)
+	end := time.Now().Add(t.stall)
+	if !t.forward {
+		return l.waitUntil(end) && send()
+	}
+	l.answersDue.Store(&end)
+	return send() && l.waitUntil(end)
 }
 
 func (l *link) sendAnswers(server net.Conn) {
@@ -101,6 +121,9 @@ func (l *link) sendAnswers(server net.Conn) {
 	for {
 		n, err := server.Read(buf)
 		if !l.waitOutStall() || err != nil || l.fired.Load() != nil {
+			return
+		}
+		if due := l.answersDue.Load(); due != nil && !l.waitUntil(*due) {
 			return
 		}
 		if _, err := l.client.Write(buf[:n]); err != nil {

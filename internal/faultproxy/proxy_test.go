@@ -184,3 +184,33 @@ func TestTextIsFoundAcrossPackets(t *testing.T) {
 	client.send("t")
 	server.expectCut()
 }
+
+func TestStallBeforeDeliversTheRequestLateThoughTheClientHasGone(t *testing.T) {
+	const stall = 100 * time.Millisecond
+	f := newFixture(t)
+	client, server := f.connect()
+	over, start := f.StallBefore("commit", stall), time.Now()
+	client.send("COMMIT")
+	require.NoError(t, client.Close())
+	server.expect("COMMIT")
+	assert.GreaterOrEqual(t, time.Since(start), stall)
+	<-over
+}
+
+func TestStallAfterHoldsOnlyThatConnectionsAnswer(t *testing.T) {
+	f := newFixture(t)
+	client, server := f.connect()
+	over := f.StallAfter("commit", time.Hour)
+	client.send("COMMIT")
+	server.expect("COMMIT")
+	server.send("ok")
+	client.expectSilence()
+	other, otherServer := f.connect()
+	roundTrip(other, otherServer, "commit")
+	f.CutAll()
+	<-over
+
+	client, server = f.connect()
+	f.StallAfter("commit", 10*time.Millisecond)
+	roundTrip(client, server, "commit")
+}

@@ -3,12 +3,14 @@ package faultproxy
 import (
 	"bytes"
 	"slices"
+	"time"
 )
 
-// trigger is a cut that waits for its text.
+// trigger is a cut or a stall that waits for its text.
 type trigger struct {
 	text    []byte // in lower case
 	forward bool
+	stall   time.Duration // zero for a cut
 	fired   chan struct{}
 }
 
@@ -18,14 +20,26 @@ type trigger struct {
 // The text is matched anywhere: "COMMIT" is also in "READ COMMITTED", so call
 // this once the transaction has begun. Text is not seen through TLS, nor when
 // the client runs a statement that it prepared earlier.
-func (p *Proxy) CutBefore(text string) <-chan struct{} { return p.arm(text, false) }
+func (p *Proxy) CutBefore(text string) <-chan struct{} { return p.arm(text, false, 0) }
 
 // CutAfter is like CutBefore, but the server gets the request. The connection is
 // cut when the server begins to answer, and the client gets none of the answer.
-func (p *Proxy) CutAfter(text string) <-chan struct{} { return p.arm(text, true) }
+func (p *Proxy) CutAfter(text string) <-chan struct{} { return p.arm(text, true, 0) }
 
-func (p *Proxy) arm(text string, forward bool) <-chan struct{} {
-	t := &trigger{text: lowerASCII([]byte(text)), forward: forward, fired: make(chan struct{})}
+// StallBefore is like CutBefore, but holds the request back for d and then
+// delivers it, even if the client has hung up. Other connections go on.
+func (p *Proxy) StallBefore(text string, d time.Duration) <-chan struct{} {
+	return p.arm(text, false, max(d, 1))
+}
+
+// StallAfter is like StallBefore, but the server gets the request at once, and
+// its answer is held back.
+func (p *Proxy) StallAfter(text string, d time.Duration) <-chan struct{} {
+	return p.arm(text, true, max(d, 1))
+}
+
+func (p *Proxy) arm(text string, forward bool, stall time.Duration) <-chan struct{} {
+	t := &trigger{text: lowerASCII([]byte(text)), forward: forward, stall: stall, fired: make(chan struct{})}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.triggers = append(p.triggers, t)
