@@ -1,6 +1,7 @@
 // Package dialects defines what the transaction manager and the outbox need
 // from a database. Applications pick one of pgdialect, mysqldialect and
-// sqlitedialect and pass it to txctx.NewManager.
+// sqlitedialect and pass it to txctx.NewManager. They need nothing else from
+// here but, to write a txctx.Participant, [Statement].
 package dialects
 
 import (

@@ -40,12 +40,3 @@ func (o *Outbox) advertise(ctx context.Context, e *engine.Engine, queues []*engi
 		}
 	}
 }
-
-func laneNames(queues []*engine.Queue) (names []string) {
-	for _, q := range queues {
-		for _, lane := range q.Lanes {
-			names = append(names, lane.Name)
-		}
-	}
-	return names
-}

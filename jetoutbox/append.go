@@ -1,9 +1,7 @@
 package jetoutbox
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -51,28 +49,4 @@ func (c *Channel) draft(event Event, values map[string]string) (d *store.Draft, 
 	}
 	d.Payload, err = encodePayload(event.Payload)
 	return d, err
-}
-
-func encodePayload(payload any) ([]byte, error) {
-	var raw []byte
-	switch p := payload.(type) {
-	case []byte:
-		raw = p
-	case json.RawMessage:
-		raw = p
-	default:
-		data, err := json.Marshal(payload)
-		if err != nil {
-			return nil, fmt.Errorf("the payload: %w", err)
-		}
-		// This escape is written only in place of bytes that are not UTF-8.
-		if replaced := []byte(`\ufffd`); bytes.Contains(data, replaced) && bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), replaced) {
-			return nil, errors.New("the payload has a string that is not valid UTF-8, which JSON would change; use []byte")
-		}
-		return data, checkPayload("the payload", data)
-	}
-	if err := checkPayload("the payload", raw); err != nil {
-		return nil, err
-	}
-	return append([]byte{}, raw...), nil // the caller may reuse its slice before the commit
 }

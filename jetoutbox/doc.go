@@ -19,7 +19,7 @@
 // was scheduled with. What it writes there commits together with its completion,
 // and so takes effect exactly once. [Task.With] adds an ordering key, a unique
 // key or a delay to a call. A returned error is retried; [Permanent],
-// [RetryAfter] and [Snooze] steer that.
+// [RetryAfter] and [Snooze] steer that. [Periodic] runs a task by the clock.
 //
 // # Channels
 //
@@ -28,5 +28,13 @@
 // # Operating
 //
 // What cannot succeed becomes a dead letter: see [Outbox.List], [Outbox.Retry]
-// and [Outbox.Discard]. Any number of processes can work one database.
+// and [Outbox.Discard]. [Outbox.Stats] and [Outbox.Health] tell how the queues
+// are doing. Any number of processes can work one database.
+//
+// # Subpackages
+//
+// Whatever needs another library is a subpackage, so that a program links only
+// what it uses: sinks, inbox, poller, telemetry, dashboard, configfile and
+// rediswakeup. Packages uow and propagate have middleware and propagators, and
+// outboxtest is the test kit.
 package jetoutbox

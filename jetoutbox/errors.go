@@ -24,7 +24,8 @@ func Snooze(d time.Duration) error { return engine.Snooze(d) }
 // IsSnooze reports whether err came from [Snooze], and so is no failure.
 func IsSnooze(err error) bool { return engine.IsSnooze(err) }
 
-// IsPermanent reports whether err came from [Permanent].
+// IsPermanent reports whether err came from [Permanent]. With [IsSnooze] and
+// [RetryDelay], it lets middleware, or the test of a handler or a sink, read an error.
 func IsPermanent(err error) bool { return engine.IsPermanent(err) }
 
 // RetryDelay returns the wait that [RetryAfter] or [Snooze] put in err.

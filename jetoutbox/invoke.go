@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/panics"
 	"github.com/jetoutbox/outbox/txctx"
 )
 
@@ -56,13 +57,8 @@ func (def *definition) call(ctx context.Context, tx *txctx.Tx, payload []byte) e
 // invoke calls a handler or a sink within the middleware and the transaction.
 func (o *Outbox) invoke(ctx context.Context, r *engine.Run, run *Run, noTransaction bool, fn func(context.Context, *txctx.Tx) error) error {
 	inner := func(ctx context.Context, tx *txctx.Tx) error {
-		return chain(ctx, o.config.TxMiddleware, run, func(ctx context.Context) (err error) {
-			defer func() {
-				if value := recover(); value != nil {
-					err = engine.PanicError(value) // here, so that middleware sees a failure
-				}
-			}()
-			return fn(ctx, tx)
+		return chain(ctx, o.config.TxMiddleware, run, func(ctx context.Context) error {
+			return panics.Catch(func() error { return fn(ctx, tx) }) // here, so that middleware sees a failure
 		})
 	}
 	return chain(ctx, o.config.Middleware, run, func(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/panics"
 	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/listener"
 )
@@ -45,13 +46,8 @@ func (o *Outbox) connectListeners(config *engine.Config) {
 
 func (o *Outbox) tell(call func(listener.EntryListener)) {
 	for _, l := range o.config.Listeners {
-		func() {
-			defer func() {
-				if value := recover(); value != nil {
-					o.config.Logger.Error("jetoutbox: an entry listener panicked", "error", engine.PanicError(value))
-				}
-			}()
-			call(l)
-		}()
+		if err := panics.Catch(func() error { call(l); return nil }); err != nil {
+			o.config.Logger.Error("jetoutbox: an entry listener panicked", "error", err)
+		}
 	}
 }

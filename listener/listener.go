@@ -4,6 +4,9 @@
 // Pass a [Listener] to txctx.NewManager to hear of every transaction. To act on
 // the end of one transaction, use its hooks instead: txctx.Tx's BeforeCommit,
 // AfterCommit and AfterRollback.
+//
+// Put an [EntryListener] in jetoutbox.Config.Listeners to hear of each [Entry]
+// that is scheduled, succeeds, fails or becomes a dead letter.
 package listener
 
 import (

@@ -21,7 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/panics"
 	"github.com/jetoutbox/outbox/internal/scope"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/txctx"
@@ -89,7 +89,7 @@ func (f Funcs[T]) around(ctx context.Context, run *jetoutbox.Run, next func(cont
 		return errors.New("uow: the middleware belongs in Config.TxMiddleware, where a failed Commit can still fail the attempt")
 	}
 	h := &holder[T]{}
-	if err := guard(func() (err error) { h.unit, err = f.Create(ctx, run); return err }); err != nil {
+	if err := panics.Catch(func() (err error) { h.unit, err = f.Create(ctx, run); return err }); err != nil {
 		return fmt.Errorf("creating the unit of work: %w", err)
 	}
 	ctx = context.WithValue(ctx, key[T]{}, h)
@@ -99,7 +99,7 @@ func (f Funcs[T]) around(ctx context.Context, run *jetoutbox.Run, next func(cont
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(txctx.Detach(ctx)), windUpTimeout)
 		defer cancel()
-		err := guard(func() error { return fn(ctx, run, h.unit) })
+		err := panics.Catch(func() error { return fn(ctx, run, h.unit) })
 		if err != nil {
 			s.Logger.ErrorContext(ctx, "jetoutbox: the "+what+" of a unit of work failed", "name", run.Name, "id", run.Entries[0].ID, "error", err)
 		}
@@ -119,8 +119,8 @@ func (f Funcs[T]) around(ctx context.Context, run *jetoutbox.Run, next func(cont
 			h.ended.Store(true)
 		})
 	}()
-	if err = guard(func() error { return next(ctx) }); err == nil {
-		if err = guard(func() error { return f.Commit(ctx, run, h.unit) }); err != nil {
+	if err = panics.Catch(func() error { return next(ctx) }); err == nil {
+		if err = panics.Catch(func() error { return f.Commit(ctx, run, h.unit) }); err != nil {
 			err = fmt.Errorf("committing the unit of work: %w", err)
 		}
 	}
@@ -141,13 +141,4 @@ func failWholeBatch(ctx context.Context, m *txctx.Manager, err error) error {
 		}
 	}
 	return errors.New(err.Error())
-}
-
-func guard(fn func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = engine.PanicError(value)
-		}
-	}()
-	return fn()
 }

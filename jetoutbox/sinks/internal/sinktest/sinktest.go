@@ -6,7 +6,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/jetoutbox/outbox/internal/engine"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
@@ -45,12 +44,12 @@ func Fates(batch []jetoutbox.Record, err error) string {
 func Verdict(err error) string {
 	verdict := "failed"
 	switch {
-	case engine.IsPermanent(err):
+	case jetoutbox.IsPermanent(err):
 		verdict = "dead"
-	case engine.IsSnooze(err):
+	case jetoutbox.IsSnooze(err):
 		verdict = "snoozed"
 	}
-	if d, ok := engine.Delay(err); ok {
+	if d, ok := jetoutbox.RetryDelay(err); ok {
 		verdict += "+" + d.String()
 	}
 	return verdict
