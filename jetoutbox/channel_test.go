@@ -129,6 +129,26 @@ func TestBadChannelsAndEventsAreRefused(t *testing.T) {
 	assert.Len(t, app.Entries(jetoutbox.Filter{}), 1)
 }
 
+func TestForwardedJSONMayHoldAReplacementCharacter(t *testing.T) {
+	t.Parallel()
+	type envelope struct {
+		Note    string
+		Data    map[string][]*json.RawMessage
+		Skipped json.RawMessage `json:"-"`
+	}
+	app := fixture.New(t, testdb.New(t, testdb.SQLite), noPoll())
+	channel := newChannel(app, "c", jetoutbox.ChannelConfig{AppendOnly: true}, nil)
+	raw := json.RawMessage(`"\ufffd"`)
+	forwarded := envelope{Data: map[string][]*json.RawMessage{"a": {&raw, nil}}, Skipped: raw}
+	app.Commit(func(ctx context.Context) error {
+		damaged := forwarded
+		damaged.Note = "\xff"
+		assert.ErrorContains(t, channel.Append(ctx, jetoutbox.Event{Payload: damaged}), "JSON would change")
+		return channel.Append(ctx, jetoutbox.Event{Payload: &forwarded})
+	})
+	assert.JSONEq(t, `{"Note":"","Data":{"a":["\ufffd",null]}}`, string(app.Entries(jetoutbox.Filter{})[0].Payload))
+}
+
 func TestOneKeyFillsBatchesInOrder(t *testing.T) {
 	everywhere(t, func(t *testing.T, d *testdb.Database) {
 		app := fixture.New(t, d, noPoll())
@@ -271,12 +291,18 @@ func TestSinkThatIsDownIsBackedOffAndKillsNothing(t *testing.T) {
 
 		down.Store(true)
 		appendNumbers(app, channel, 5, upTo(300)...)
-		receiveN(t, tried, scaled(10, 30))
+		end := time.Now().Add(testdb.Scaled(0, time.Minute))
+		receiveN(t, tried, 10)
+		for time.Now().Before(end) {
+			fixture.Receive(t, tried)
+		}
 		appendNumbers(app, other, 5, 0) // the same key, in another channel
 		fixture.Receive(t, elsewhere)
 		mu.Lock()
 		assert.Greater(t, calls[9].Sub(calls[0]), 500*time.Millisecond)
+		assert.Less(t, len(calls), 200)
 		mu.Unlock()
+		app.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead}, 0)
 
 		down.Store(false)
 		got := receiveN(t, arrived, 300)
@@ -292,7 +318,7 @@ func TestDrainLeavesASinkThatIsDownUntilTheAgeLimit(t *testing.T) {
 		offset, advance := movableClock()
 		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset})
 		var result error
-		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1}, func(context.Context, []jetoutbox.Record) error { return result })
+		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1, MaxAge: 72 * time.Hour}, func(context.Context, []jetoutbox.Record) error { return result })
 		appendNumbers(app, channel, 0, 1)
 		for _, result = range []error{errBoom, jetoutbox.RetryAfter(time.Hour, errBoom), jetoutbox.BatchError{5: errBoom}, errors.Join(jetoutbox.BatchError{0: errBoom}, errBoom)} {
 			assert.Equal(t, jetoutbox.Summary{Failed: 1}, app.MustDrain())
@@ -310,6 +336,22 @@ func TestDrainLeavesASinkThatIsDownUntilTheAgeLimit(t *testing.T) {
 		summary := app.MustDrain()
 		assert.Positive(t, summary.Failed)
 		assert.Zero(t, summary.Dead)
+	})
+}
+
+func TestOutageOfAnyLengthMakesNoDeadLettersByDefault(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		offset, advance := movableClock()
+		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset})
+		result := errBoom
+		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1}, func(context.Context, []jetoutbox.Record) error { return result })
+		appendNumbers(app, channel, 0, 1)
+		for range 2 {
+			assert.Equal(t, jetoutbox.Summary{Failed: 1}, app.MustDrain())
+			advance(365 * 24 * time.Hour)
+		}
+		result = nil
+		assert.Equal(t, jetoutbox.Summary{Succeeded: 1}, app.MustDrain())
 	})
 }
 

@@ -102,6 +102,14 @@ func SkipUnlessSelected(t testing.TB, target string) {
 	}
 }
 
+// Scaled returns full when JETOUTBOX_TEST_FULL=1, and otherwise quick.
+func Scaled[T any](quick, full T) T {
+	if os.Getenv("JETOUTBOX_TEST_FULL") == "1" {
+		return full
+	}
+	return quick
+}
+
 // Missing skips the test for lack of a server or a program, or fails it when
 // JETOUTBOX_TEST_REQUIRE=1.
 func Missing(t testing.TB, reason string) {
