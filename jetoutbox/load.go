@@ -3,6 +3,7 @@ package jetoutbox
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // QueueLoad is what this process holds of a queue or channel that it works.
@@ -29,4 +30,23 @@ func (o *Outbox) Load() (loads []QueueLoad) {
 	}
 	slices.SortFunc(loads, func(a, b QueueLoad) int { return cmp.Compare(a.Name, b.Name) })
 	return loads
+}
+
+// heldByType is apart from Load, as it decodes the metadata of every event that is held.
+func (o *Outbox) heldByType() map[string]map[string]int {
+	counts := map[string]map[string]int{}
+	for _, e := range o.allEngines() {
+		for _, held := range e.Holdings() {
+			typ := held.Name
+			if strings.HasPrefix(held.Queue, channelMark) {
+				meta, _ := decodeMetadata(held.Meta) // a corrupt event counts as one with no type
+				typ = meta.Type
+			}
+			if counts[held.Queue] == nil {
+				counts[held.Queue] = map[string]int{}
+			}
+			counts[held.Queue][typ]++
+		}
+	}
+	return counts
 }

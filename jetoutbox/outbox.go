@@ -50,7 +50,7 @@ func New(ctx context.Context, txm *txctx.Manager, cfg Config) (*Outbox, error) {
 		cfg.WakeUp = engine.PoolOf(txm).WakeUp()
 	}
 	o := &Outbox{txm: txm, config: cfg, tasks: map[string]*definition{}, channels: map[string]*Channel{}}
-	o.outboxWindow = peek.At(peek.Outbox{Now: o.now, NextTick: o.nextTick})
+	o.outboxWindow = peek.At(peek.Outbox{Now: o.now, NextTick: o.nextTick, HeldByType: o.heldByType})
 	if len(cfg.TxMiddleware) > 0 {
 		o.config.Middleware = append(slices.Clip(cfg.Middleware), o.enclose)
 	}

@@ -1,5 +1,5 @@
-// Package peek shows the test kit the inside of an outbox and its tasks,
-// without adding to their public API.
+// Package peek shows the test kit and the telemetry the inside of an outbox and
+// its tasks, without adding to their public API.
 package peek
 
 import (
@@ -36,4 +36,6 @@ type Outbox struct {
 	Now func(context.Context) (time.Time, error)
 	// NextTick is the first tick after t of the periodic tasks that Drain fires, or zero.
 	NextTick func(t time.Time) time.Time
+	// HeldByType counts what this process holds: by queue, and then by event type or task name.
+	HeldByType func() map[string]map[string]int
 }

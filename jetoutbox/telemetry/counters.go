@@ -31,6 +31,10 @@ func queueLabels(queue string) []attribute.KeyValue {
 	return []attribute.KeyValue{attribute.String("channel", name), attribute.String("kind", kind)}
 }
 
+func typeLabels(queue, typ string) []attribute.KeyValue {
+	return append(queueLabels(queue), attribute.String("event_type", typ))
+}
+
 // labels are kept ready as slices, so that counting allocates nothing.
 type labels struct {
 	add    []metric.AddOption
@@ -77,7 +81,7 @@ func (c *counters) labels(s series) labels {
 	if ok {
 		return l
 	}
-	list := append(queueLabels(s.queue), attribute.String("event_type", s.typ))
+	list := typeLabels(s.queue, s.typ)
 	if s.result != "" {
 		list = append(list, attribute.String("result", string(s.result)))
 	}

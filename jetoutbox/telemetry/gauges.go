@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/jetoutbox/outbox/internal/peek"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
@@ -30,11 +31,7 @@ func (t *Telemetry) Observe(o *jetoutbox.Outbox) (metric.Registration, error) {
 		return nil, fmt.Errorf("telemetry: %w", err)
 	}
 	return t.meter.RegisterCallback(func(ctx context.Context, observer metric.Observer) error {
-		for _, load := range o.Load() {
-			labels := metric.WithAttributes(queueLabels(load.Name)...)
-			observer.ObserveFloat64(held, float64(load.Held), labels)
-			observer.ObserveFloat64(pressure, load.Pressure(), labels)
-		}
+		observeLoad(observer, o, held, pressure)
 		health := o.Health(ctx, jetoutbox.HealthConfig{})
 		if health.Database.Err != nil || health.Counts.Err != nil {
 			return nil // an error could cost the other metrics their export, when they are needed most
@@ -47,4 +44,24 @@ func (t *Telemetry) Observe(o *jetoutbox.Outbox) (metric.Registration, error) {
 		}
 		return nil
 	}, all...)
+}
+
+// observeLoad splits each queue's figures by type, so that they add up to the queue's.
+func observeLoad(observer metric.Observer, o *jetoutbox.Outbox, held, pressure metric.Float64Observable) {
+	heldByType := peek.Into(o).HeldByType()
+	for _, load := range o.Load() {
+		counts := heldByType[load.Name]
+		if len(counts) == 0 {
+			counts = map[string]int{"": 0} // an idle queue reads 0, not absent
+		}
+		load.Held = 0 // Load looked a moment later
+		for _, n := range counts {
+			load.Held += n
+		}
+		for typ, n := range counts {
+			labels := metric.WithAttributes(typeLabels(load.Name, typ)...)
+			observer.ObserveFloat64(held, float64(n), labels)
+			observer.ObserveFloat64(pressure, load.Pressure()*float64(n)/float64(max(load.Held, 1)), labels)
+		}
+	}
 }

@@ -142,7 +142,7 @@ func TestPrometheusReadsTheGauges(t *testing.T) {
 		})
 		require.NoError(t, err)
 		app.Commit(func(ctx context.Context) error {
-			return errors.Join(doomed.Schedule(ctx), orders.Append(ctx, make([]jetoutbox.Event, 5)...))
+			return errors.Join(doomed.Schedule(ctx), orders.Append(ctx, []jetoutbox.Event{{Type: "paid"}, {Type: "sent"}, {}, {}, {}}...))
 		})
 		killer := fixture.New(t, d, jetoutbox.Config{MaxAttempts: 1})
 		jetoutbox.MustRegister(killer.Outbox, "doomed", func(context.Context) error { return errors.New("no") })
@@ -153,21 +153,42 @@ func TestPrometheusReadsTheGauges(t *testing.T) {
 		registration, err := tel.Observe(app.Outbox)
 		require.NoError(t, err)
 		var got map[string]float64
-		require.Eventually(t, func() bool { got = scrape(); return len(got) > 2 }, fixture.Patience, 10*time.Millisecond)
+		require.Eventually(t, func() bool { got = scrape(); return len(got) > 4 }, fixture.Patience, 10*time.Millisecond)
 		assert.Positive(t, got["outbox_oldest_due_age_seconds{channel=orders,kind=event}"])
 		assert.Equal(t, map[string]float64{
-			"outbox_queue_size{channel=orders,kind=event}":             2,
-			"outbox_queue_pressure{channel=orders,kind=event}":         1,
-			"outbox_backlog{channel=orders,kind=event}":                5,
-			"outbox_dead_letters{channel=orders,kind=event}":           0,
-			"outbox_backlog{channel=default,kind=task}":                0,
-			"outbox_oldest_due_age_seconds{channel=default,kind=task}": 0,
-			"outbox_dead_letters{channel=default,kind=task}":           1,
+			"outbox_queue_size{channel=orders,event_type=paid,kind=event}":     1,
+			"outbox_queue_size{channel=orders,event_type=sent,kind=event}":     1,
+			"outbox_queue_pressure{channel=orders,event_type=paid,kind=event}": 0.5,
+			"outbox_queue_pressure{channel=orders,event_type=sent,kind=event}": 0.5,
+			"outbox_backlog{channel=orders,kind=event}":                        5,
+			"outbox_dead_letters{channel=orders,kind=event}":                   0,
+			"outbox_backlog{channel=default,kind=task}":                        0,
+			"outbox_oldest_due_age_seconds{channel=default,kind=task}":         0,
+			"outbox_dead_letters{channel=default,kind=task}":                   1,
 		}, without(got, "outbox_oldest_due_age_seconds{channel=orders"))
 
 		require.NoError(t, registration.Unregister())
 		assert.Empty(t, scrape())
 	})
+}
+
+func TestHeldTasksAreCountedByNameAndAnIdleQueueReadsZero(t *testing.T) {
+	t.Parallel()
+	tel, scrape := metered(t)
+	app := fixture.New(t, testdb.New(t, testdb.SQLite), jetoutbox.Config{})
+	entered, release := make(chan struct{}), make(chan struct{})
+	task := jetoutbox.MustRegister(app.Outbox, "slow", func(context.Context) error { close(entered); <-release; return nil })
+	_, err := tel.Observe(app.Outbox)
+	require.NoError(t, err)
+	app.Start()
+	app.Commit(task.Schedule)
+	fixture.Receive(t, entered)
+	assert.Subset(t, scrape(), map[string]float64{"outbox_queue_size{channel=default,event_type=slow,kind=task}": 1})
+	close(release)
+	app.AwaitCount(jetoutbox.Filter{}, 0)
+	idle := scrape()
+	assert.NotContains(t, idle, "outbox_queue_size{channel=default,event_type=slow,kind=task}")
+	assert.Subset(t, idle, map[string]float64{"outbox_queue_size{channel=default,event_type=,kind=task}": 0})
 }
 
 func TestCountsThatCannotBeReadAreLeftOutRatherThanZero(t *testing.T) {
