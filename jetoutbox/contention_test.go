@@ -37,11 +37,16 @@ func TestTinyPoolServesFiftyWorkers(t *testing.T) {
 			time.Sleep(50 * time.Millisecond) // so the last waits for longer than a lease, and than its timeout
 			return err
 		})
+		reads := jetoutbox.MustRegister(app.Outbox, "reads", func(ctx context.Context, n int) error {
+			runs.Add(1)
+			return app.DB.QueryRowContext(ctx, "SELECT count(*) FROM effects").Scan(&n)
+		}, jetoutbox.NoTransaction(), jetoutbox.Timeout(fixture.Patience))
 		send(app, task, upTo(60)...)
+		send(app, reads, upTo(40)...)
 		app.Start()
 		app.AwaitCount(jetoutbox.Filter{}, 0)
 		assert.Equal(t, upTo(60), effects(app))
-		assert.EqualValues(t, 60, runs.Load())
+		assert.EqualValues(t, 100, runs.Load())
 	})
 }
 
@@ -64,7 +69,7 @@ func TestWorkersNeverDeadlockTheApplication(t *testing.T) {
 			}
 		}
 		withEffects(apps[0])
-		each := scaled(20, 500)
+		each := testdb.Scaled(20, 500)
 		inParallel(16, func(p int) {
 			for i := range each {
 				n, via := p*each+i, p%2 // half are handed over, and half claimed
@@ -123,7 +128,7 @@ func TestOutageLeavesAShortLogAndNoTrace(t *testing.T) {
 		close(proceed)
 		_, err := app.Drain(t.Context())
 		require.Error(t, err)
-		time.Sleep(scaled(time.Second, 20*time.Second))
+		time.Sleep(testdb.Scaled(time.Second, 20*time.Second))
 		proxy.Resume()
 
 		app.AwaitCount(jetoutbox.Filter{}, 0)

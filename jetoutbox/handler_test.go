@@ -10,6 +10,7 @@ import (
 	"math"
 	"net/netip"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -254,7 +255,8 @@ func TestUnknownNameWaitsUntouchedForTheUpgrade(t *testing.T) {
 
 		waiting := old.Entries(jetoutbox.Filter{State: jetoutbox.Due})
 		require.Len(t, waiting, 300)
-		assert.Zero(t, waiting[0].Attempt)
+		assert.False(t, slices.ContainsFunc(waiting, func(e jetoutbox.Entry) bool { return e.Attempt > 0 }))
+		old.AwaitCount(jetoutbox.Filter{Name: "novel"}, 300)
 		require.NoError(t, novel.Handle(func(context.Context, int) error { return nil }))
 		assert.Equal(t, jetoutbox.Summary{Succeeded: 300}, upgraded.MustDrain())
 	})
@@ -262,7 +264,7 @@ func TestUnknownNameWaitsUntouchedForTheUpgrade(t *testing.T) {
 
 func TestBackoffSeparatesAttempts(t *testing.T) {
 	everywhere(t, func(t *testing.T, d *testdb.Database) {
-		backoff := scaled(300*time.Millisecond, time.Second)
+		backoff := testdb.Scaled(300*time.Millisecond, time.Second)
 		cfg := noPoll()
 		cfg.Workers, cfg.MaxAttempts, cfg.Backoff = 12, 3, func(int) time.Duration { return backoff }
 		app := fixture.New(t, d, cfg)
@@ -287,4 +289,15 @@ func TestDefaultBackoffGrowsFromASecondToAnHour(t *testing.T) {
 	}
 	assert.Greater(t, total, 10*time.Hour)
 	assert.LessOrEqual(t, backoff(math.MaxInt32), time.Hour)
+}
+
+func TestBackoffStaysBetweenItsFirstWaitAndItsLimit(t *testing.T) {
+	for _, limit := range []time.Duration{time.Second, 1100 * time.Millisecond, time.Minute} {
+		backoff := jetoutbox.ExponentialBackoff(time.Second, limit)
+		for attempt := range 200 {
+			wait := backoff(attempt%10 + 1)
+			assert.GreaterOrEqual(t, wait, time.Second)
+			assert.LessOrEqual(t, wait, limit)
+		}
+	}
 }

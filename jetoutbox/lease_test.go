@@ -40,7 +40,7 @@ func TestSlowHandlerKeepsItsLease(t *testing.T) {
 			own := fixture.New(t, d, jetoutbox.Config{Lease: lease, PollInterval: 50 * time.Millisecond})
 			app, task = own, jetoutbox.MustRegister(own.Outbox, "job", func(ctx context.Context, n int) (err error) {
 				runs.Add(1)
-				duration := scaled(2*lease, 5*lease)
+				duration := testdb.Scaled(2*lease, 5*lease)
 				if n == 1 {
 					err = effect(ctx, own.Txm.DB(ctx), n)
 				} else {
@@ -75,11 +75,22 @@ func TestKilledWorkersEntriesAreTakenOverAtNoCost(t *testing.T) {
 		child.Await("started 0")
 		assert.Equal(t, "child", app.Entries(jetoutbox.Filter{})[0].Holder)
 		child.Kill()
+		end := time.UnixMicro(int64(app.Ints("SELECT max(lease_until) FROM jetoutbox")[0]))
+		assert.LessOrEqual(t, time.Until(end), time.Second, "they are out of reach for a lease at most")
 		app.Start()
 		for n, entry := range receiveN(t, ran, 3) {
 			assert.Equal(t, []any{fmt.Sprintf("[%d]", n), 1}, []any{strings.TrimSpace(string(entry.Payload)), entry.Attempt})
 			assert.True(t, entry.Recovered || n > 0)
 		}
+	})
+}
+
+// freeze stops a worker. Holding every row keeps it from being frozen halfway through a renewal.
+func freeze(app *fixture.App, worker *testproc.Process) {
+	app.Commit(func(ctx context.Context) error {
+		_, err := app.Txm.DB(ctx).ExecContext(ctx, "UPDATE jetoutbox SET losses = 0")
+		worker.Stop()
+		return err
 	})
 }
 
@@ -98,12 +109,7 @@ func TestFrozenWorkerChangesNothingWhenItWakes(t *testing.T) {
 		for range 4 {
 			child.Await("started")
 		}
-		// Holding every row keeps it from being frozen halfway through a renewal.
-		app.Commit(func(ctx context.Context) error {
-			_, err := app.Txm.DB(ctx).ExecContext(ctx, "UPDATE jetoutbox SET losses = 0")
-			child.Stop()
-			return err
-		})
+		freeze(app, child)
 		app.Start()
 		receiveN(t, started, 4)
 		app.AwaitCount(jetoutbox.Filter{}, 3)
@@ -121,6 +127,22 @@ func TestFrozenWorkerChangesNothingWhenItWakes(t *testing.T) {
 		close(finish)
 		app.AwaitCount(jetoutbox.Filter{}, 0)
 		assert.Equal(t, upTo(4), effects(app))
+	})
+}
+
+func TestWorkerFrozenInItsTransactionNeitherKeepsItsEntryNorCommits(t *testing.T) {
+	t.Parallel()
+	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {
+		app := withEffects(fixture.New(t, d, jetoutbox.Config{Lease: time.Second, PollInterval: 50 * time.Millisecond}))
+		send(app, jetoutbox.MustRegister(app.Outbox, "job", func(ctx context.Context, n int) error { return effect(ctx, app.Txm.DB(ctx), n) }), 1)
+		child := testproc.Start(t, "worker", d.Name, d.DSN, "2s", "writing")
+		require.Equal(t, "<nil>", child.Await("wrote"))
+		freeze(app, child)
+		app.Start()
+		app.AwaitCount(jetoutbox.Filter{}, 0)
+		child.Continue()
+		assert.Zero(t, child.Terminate())
+		assert.Equal(t, []int{1}, effects(app))
 	})
 }
 

@@ -3,7 +3,6 @@ package jetoutbox_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -17,21 +16,13 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testproc.Main(m, testproc.Roles{"worker": workerProcess, "writer": writerProcess})
+	testproc.Main(m, testproc.Roles{"worker": workerProcess, "writer": writerProcess, "weigher": weigherProcess})
 }
 
 // everywhere runs a test, in parallel, on every database.
 func everywhere(t *testing.T, fn func(*testing.T, *testdb.Database)) {
 	t.Parallel()
 	testdb.Each(t, fn)
-}
-
-// scaled returns full when JETOUTBOX_TEST_FULL is set, and otherwise quick.
-func scaled[T any](quick, full T) T {
-	if os.Getenv("JETOUTBOX_TEST_FULL") != "" {
-		return full
-	}
-	return quick
 }
 
 // noPoll is a config under which nothing happens unless something wakes the workers.

@@ -40,7 +40,10 @@ func (w *tickWorld) goTo(hour int) {
 func (w *tickWorld) process(cfg jetoutbox.Config) *fixture.App {
 	cfg.ClockOffset = func() time.Duration { return time.Duration(w.offset.Load()) }
 	cfg.Lease = 24 * time.Hour // moving the clock must not end one
-	app := fixture.New(w.t, w.d, cfg)
+	return w.withTask(fixture.New(w.t, w.d, cfg))
+}
+
+func (w *tickWorld) withTask(app *fixture.App) *fixture.App {
 	_, err := jetoutbox.Periodic(app.Outbox, "hourly", jetoutbox.Every(time.Hour), func(_ context.Context, tick time.Time) error {
 		w.hours <- int(tick.Sub(w.start) / time.Hour)
 		return nil

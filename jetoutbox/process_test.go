@@ -42,6 +42,10 @@ func workerProcess(ctx context.Context, args []string) error {
 			os.Exit(3)
 		case behaviour == "hang":
 			select {}
+		case behaviour == "writing":
+			testproc.Signal("wrote %v", effect(ctx, txm.DB(ctx), n+100))
+			<-ctx.Done()
+			return nil
 		case behaviour == "late":
 			// It is frozen here, and goes on as if nothing had happened.
 			<-ctx.Done()

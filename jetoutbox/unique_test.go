@@ -187,7 +187,7 @@ func TestPurgeFindsExpiredKeysBehindLiveOnes(t *testing.T) {
 		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset, Archive: time.Hour, PollInterval: 20 * time.Millisecond, Lease: 24 * time.Hour})
 		lasting, _ := echo(app, "lasting")
 		brief, _ := echo(app, "brief", jetoutbox.UniqueRetention(time.Minute))
-		live := scaled(600, 5000)
+		live := testdb.Scaled(600, 5000)
 		app.Commit(func(ctx context.Context) (err error) {
 			for n := range live + 100 {
 				task := lasting

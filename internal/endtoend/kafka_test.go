@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -78,10 +77,7 @@ func publisher(ctx context.Context, args []string) error {
 // JETOUTBOX_TEST_FULL=1 makes it 100,000 events over 1,000 keys.
 func TestEveryEventReachesKafkaInCommitOrderThoughAPublisherIsKilled(t *testing.T) {
 	t.Parallel()
-	events, keys := 2000, 50
-	if os.Getenv("JETOUTBOX_TEST_FULL") == "1" {
-		events, keys = 100_000, 1000
-	}
+	events, keys := testdb.Scaled(2000, 100_000), testdb.Scaled(50, 1000)
 	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
 		cluster, err := kfake.NewCluster(kfake.SeedTopics(partitions, topic))
 		require.NoError(t, err)
