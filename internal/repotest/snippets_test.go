@@ -2,6 +2,7 @@ package repotest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 
@@ -53,6 +54,13 @@ func _(ctx context.Context, outbox *jetoutbox.Outbox) error {
 func _(url string) error {
 	cfg := amqp.NewDurableQueueConfig(url)
 	cfg.Publish.ConfirmDelivery = true
+	declarer, err := amqp.NewSubscriber(cfg, watermill.NopLogger{})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(declarer.SubscribeInitialize("orders"), declarer.Close()); err != nil { // makes the queue
+		return err
+	}
 	publisher, err := amqp.NewPublisher(cfg, watermill.NopLogger{})
 	if err != nil {
 		return err

@@ -103,3 +103,15 @@ func BenchmarkNew(b *testing.B) {
 		c.end()
 	}
 }
+
+func TestAHandlersErrorCanBeReadWithoutAnOutbox(t *testing.T) {
+	charge := func(_ context.Context, cents int) error {
+		if cents < 0 {
+			return jetoutbox.Permanent(errors.New("a negative amount"))
+		}
+		return jetoutbox.RetryAfter(time.Minute, errors.New("the bank is busy"))
+	}
+	require.True(t, jetoutbox.IsPermanent(charge(t.Context(), -1)))
+	delay, _ := jetoutbox.RetryDelay(charge(t.Context(), 100))
+	require.Equal(t, time.Minute, delay)
+}
