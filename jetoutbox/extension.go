@@ -16,9 +16,6 @@ import (
 	"github.com/jetoutbox/outbox/internal/store"
 )
 
-// Extend is for the packages inbox and poller. Applications have no use for it.
-func Extend(o *Outbox) extension.Host[TaskOption] { return extensionHost{o} }
-
 // extensionHost is an [extension.Host].
 type extensionHost struct{ *Outbox }
 

@@ -34,7 +34,7 @@ type Outbox struct {
 	outboxWindow
 }
 
-type outboxWindow = peek.Window[peek.Outbox]
+type outboxWindow = peek.Window[peek.Outbox[TaskOption]]
 
 // New returns an outbox on the manager's database, having seen to its tables as
 // cfg.SchemaMode says. It starts nothing: call [Outbox.Run] or [Outbox.Drain].
@@ -50,7 +50,7 @@ func New(ctx context.Context, txm *txctx.Manager, cfg Config) (*Outbox, error) {
 		cfg.WakeUp = engine.PoolOf(txm).WakeUp()
 	}
 	o := &Outbox{txm: txm, config: cfg, tasks: map[string]*definition{}, channels: map[string]*Channel{}}
-	o.outboxWindow = peek.At(peek.Outbox{Now: o.now, NextTick: o.nextTick, HeldByType: o.heldByType})
+	o.outboxWindow = peek.At(peek.Outbox[TaskOption]{Host: extensionHost{o}, Now: o.now, NextTick: o.nextTick, HeldByType: o.heldByType})
 	if len(cfg.TxMiddleware) > 0 {
 		o.config.Middleware = append(slices.Clip(cfg.Middleware), o.enclose)
 	}

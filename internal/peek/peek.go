@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/call"
+	"github.com/jetoutbox/outbox/internal/extension"
 )
 
 // Window is embedded, under an unexported alias, by a type that shows a T.
@@ -31,7 +32,9 @@ type Task struct {
 }
 
 // Outbox is what an outbox shows.
-type Outbox struct {
+type Outbox[Option any] struct {
+	// Host adds the tasks of inboxes and pollers. Option is the TaskOption.
+	Host extension.Host[Option]
 	// Now is the database's clock, with the offset.
 	Now func(context.Context) (time.Time, error)
 	// NextTick is the first tick after t of the periodic tasks that Drain fires, or zero.

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/jetoutbox/outbox/internal/extension"
+	"github.com/jetoutbox/outbox/internal/peek"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/txctx"
 )
@@ -49,7 +50,7 @@ func New(outbox *jetoutbox.Outbox, name string, handler Handler, opts ...jetoutb
 		handle = nil
 	}
 	var err error
-	if in.task, err = jetoutbox.Extend(outbox).Add(in.name, handle, opts...); err != nil {
+	if in.task, err = peek.Into(outbox).Host.Add(in.name, handle, opts...); err != nil {
 		return nil, in.error(err)
 	}
 	return in, nil

@@ -22,6 +22,7 @@ import (
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/engine"
 	"github.com/jetoutbox/outbox/internal/extension"
+	"github.com/jetoutbox/outbox/internal/peek"
 	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/txctx"
@@ -69,7 +70,7 @@ func (p *Poller[T]) configure(ctx context.Context, outbox *jetoutbox.Outbox, cfg
 	}
 	p.ahead.waiting = map[string]*page[T]{}
 	p.ahead.fetch = p.fetch
-	p.task, p.engine, err = jetoutbox.Extend(outbox).AddApart(p.name, extension.Settings{
+	p.task, p.engine, err = peek.Into(outbox).Host.AddApart(p.name, extension.Settings{
 		Workers: cfg.Workers, MaxAttempts: cfg.MaxAttempts, Backoff: cfg.Backoff, Timeout: cfg.Timeout,
 		Lease: cfg.Lease, PollInterval: cfg.PollInterval, ShutdownGrace: cfg.ShutdownGrace, Logger: cfg.Logger,
 	}, &engine.Link{
