@@ -152,7 +152,7 @@ func (o *Outbox) Count(ctx context.Context, f Filter) (total int64, err error) {
 
 // Retry makes entries due now, and returns how many. Dead ones get all their
 // attempts back. Without a State it selects only dead ones; Retrying or Delayed
-// runs those ahead of their time.
+// runs those ahead of their time. Like Discard, it leaves entries that are stored meanwhile.
 func (o *Outbox) Retry(ctx context.Context, f Filter) (int64, error) {
 	f.State = cmp.Or(f.State, Dead)
 	return o.change(ctx, f, (*store.Store).Revive)

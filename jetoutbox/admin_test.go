@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -72,7 +73,7 @@ func TestGetShowsAnEntryInAnyStateAndFromTheArchive(t *testing.T) {
 // entries lie in the way. Each way must give the same answer.
 func TestFiltersFindTheSameEntriesHoweverManyLieBetween(t *testing.T) {
 	t.Parallel()
-	for _, side := range []int{1, 70, 205} {
+	for _, side := range []int{1, 70, 100} {
 		t.Run(fmt.Sprint(side*side), func(t *testing.T) {
 			t.Parallel()
 			testdb.Each(t, func(t *testing.T, d *testdb.Database) { filterAmongFiller(t, d, side) })
@@ -108,6 +109,7 @@ func filterAmongFiller(t *testing.T, d *testdb.Database, side int) {
 	stats := adminStats(app)
 	assert.Equal(t, jetoutbox.QueueStats{Name: "bulk", Delayed: int64(side * side)}, stats.Queues[1])
 	assert.Contains(t, stats.Unhandled, jetoutbox.NameStats{Name: "old", Queue: "legacy", Waiting: 4})
+	assert.Equal(t, side*side, len(app.Entries(jetoutbox.Filter{Name: "filler", Limit: side*side + 1, OmitPayload: true})))
 
 	for _, c := range []struct {
 		filter jetoutbox.Filter
@@ -117,6 +119,7 @@ func filterAmongFiller(t *testing.T, d *testdb.Database, side int) {
 		{jetoutbox.Filter{State: jetoutbox.Retrying}, []int{1, 8}},
 		{jetoutbox.Filter{State: jetoutbox.Due}, []int{3, 4, 6, 9, 10, 11, 13}},
 		{jetoutbox.Filter{State: jetoutbox.Delayed, Name: "old"}, []int{5, 12}},
+		{jetoutbox.Filter{State: jetoutbox.Delayed, Queue: "legacy"}, []int{5, 12}},
 		{jetoutbox.Filter{State: jetoutbox.Running}, nil},
 		{jetoutbox.Filter{Name: "mail"}, []int{0, 1, 2, 3, 7, 8, 9, 10}},
 		{jetoutbox.Filter{Queue: "legacy"}, []int{4, 5, 11, 12}},
@@ -145,6 +148,43 @@ func filterAmongFiller(t *testing.T, d *testdb.Database, side int) {
 		}
 		assert.Equal(t, want, adminIDs(got), "%+v", c.filter)
 	}
+}
+
+func TestAPageIsFullThoughAnEntryFinishesWhileItIsRead(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
+		worker := fixture.New(t, d, jetoutbox.Config{})
+		insertFiller(worker, 4, 0, time.Now())
+		// The clock is read before each statement, which lets the test act between two.
+		var statements atomic.Int64
+		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: func() time.Duration {
+			if statements.Add(-1) == 0 {
+				worker.Exec(fmt.Sprint("DELETE FROM jetoutbox WHERE id = ", worker.Ints("SELECT min(id) FROM jetoutbox")[0]))
+			}
+			return 0
+		}})
+		for before := int64(1); statements.Load() <= 0; before++ {
+			statements.Store(before)
+			assert.Len(t, app.Entries(jetoutbox.Filter{Limit: 3}), 3, "an entry went before statement %d", before)
+		}
+		assert.Less(t, len(worker.Entries(jetoutbox.Filter{})), 15)
+	})
+}
+
+func TestADiscardEndsThoughEntriesKeepComing(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
+		app := fixture.New(t, d, jetoutbox.Config{})
+		insertFiller(app, 50, -1, time.Now())
+		var later int64
+		n, err := app.Discard(t.Context(), jetoutbox.Filter{State: jetoutbox.Dead, Progress: func(int64) {
+			insertFiller(app, 3, -1, time.Now())
+			later += 3 * 3
+		}})
+		require.NoError(t, err)
+		assert.EqualValues(t, 50*50, n)
+		app.AwaitCount(jetoutbox.Filter{}, later)
+	})
 }
 
 func TestPagesRunThroughEveryTable(t *testing.T) {

@@ -41,8 +41,9 @@ type NameStats struct {
 	Waiting int64
 }
 
-// Stats counts all entries. It reads every row, a large table on two connections,
-// so a caller that serves many readers should keep the result for a few seconds.
+// Stats counts all entries. It reads every row, a large table on up to four
+// connections, so a caller that serves many readers should keep the result for a
+// few seconds.
 func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 	c := census{queues: map[string]*QueueStats{}, unhandled: map[string]NameStats{}}
 	handlers := o.describe(&c)

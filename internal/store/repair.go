@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	jet "github.com/go-jet/jet/v2/mysql"
@@ -26,10 +28,16 @@ func (s *Store) Discard(ctx context.Context, f Filter) error {
 	return s.changeAll(ctx, f, nil)
 }
 
-// changeAll updates or deletes in batches, so that no lock is held for long.
+// changeAll updates or deletes in batches, so that no lock is held for long. It
+// leaves the entries that are stored meanwhile, or a busy queue would keep it going.
 func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) error {
+	_, last, _, err := s.extent(ctx)
+	if err != nil {
+		return err
+	}
 	for {
 		ids, err := s.find(ctx, f, s.traits.Rows)
+		ids = slices.DeleteFunc(ids, func(id int64) bool { return id > last })
 		if err != nil || len(ids) == 0 {
 			return err
 		}
@@ -54,10 +62,7 @@ func (s *Store) changePage(ctx context.Context, f Filter, ids []int64, set []jet
 	for pause := time.Millisecond; ; pause *= 4 {
 		var args query.Args
 		_, where := s.where(f, &args)
-		ids = ids[:0:0]
-		for id := range left {
-			ids = append(ids, id)
-		}
+		ids := slices.Collect(maps.Keys(left))
 		take := query.Take{Key: e.ID, Set: set, Select: query.Select{
 			From: e.Table, Index: query.Primary, Where: jet.AND(args.In(e.ID, ids), opaque(where.AND(s.unheld()))),
 			Columns: columns(e.ID, jet.COALESCE(e.OrderHash, zero), jet.COALESCE(e.UniqueHash, zero)),

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	jet "github.com/go-jet/jet/v2/mysql"
+
+	"github.com/jetoutbox/outbox/internal/query"
+	"github.com/jetoutbox/outbox/listener"
+)
+
+// Filter selects entries. Its zero fields select all.
+type Filter struct {
+	State                            listener.State
+	Name, Queue, OrderKey, UniqueKey string
+	// Error is the first line of the last error.
+	Error string
+	IDs   []ID
+	// After leaves out the entries up to this sequence number.
+	After int64
+	// OmitPayload is for List, and Progress for Revive and Discard, which tell it of each batch.
+	OmitPayload bool
+	Progress    func(changed int64)
+}
+
+// states are those of an entry that is not archived. It is in the first whose test it passes.
+func states() []listener.State {
+	return []listener.State{listener.Dead, listener.Running, listener.Due, listener.Retrying, listener.Delayed}
+}
+
+// stateTests has a test for each of states but the last, which needs none.
+func (s *Store) stateTests(now jet.IntegerExpression) []jet.BoolExpression {
+	e := s.Entries
+	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.LastError.IS_NOT_NULL()}
+}
+
+// stateOf is the place of an entry's state among states.
+func (s *Store) stateOf(now jet.IntegerExpression) jet.Expression {
+	tests, place := s.stateTests(now), jet.CASE()
+	for i, test := range tests {
+		place = place.WHEN(test).THEN(query.Const(int64(i)))
+	}
+	return place.ELSE(query.Const(int64(len(tests))))
+}
+
+// inState begins with the state's own test, which spares most rows the others.
+func (s *Store) inState(state listener.State) jet.BoolExpression {
+	tests, i := s.stateTests(query.Now()), slices.Index(states(), state)
+	var all []jet.BoolExpression
+	if i < len(tests) {
+		all = append(all, tests[i])
+	}
+	for _, earlier := range slices.Backward(tests[:i]) {
+		all = append(all, jet.NOT(earlier))
+	}
+	return jet.AND(all...)
+}
+
+// where returns the table that f is about, and its conditions.
+func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpression) {
+	e := s.Entries
+	table, id, nonce, texts := e.Table, e.ID, e.Nonce, []jet.ColumnString{e.Name, e.Queue, e.OrderKey, e.UniqueKey}
+	lastError := e.LastError
+	var all []jet.BoolExpression
+	switch a := s.Archive; f.State {
+	case "":
+	case listener.Archived:
+		table, id, nonce, texts = a.Table, a.ID, a.Nonce, []jet.ColumnString{a.Name, a.Queue, a.OrderKey, a.UniqueKey}
+		lastError = a.LastError
+	case listener.Dead:
+		all = append(all, s.dead())
+	default:
+		all = append(all, opaque(s.inState(f.State)))
+	}
+	if scope := cmp.Or(f.Name, f.Queue); f.OrderKey != "" && scope != "" && f.State != listener.Archived {
+		all = append(all, e.OrderHash.EQ(args.Int(orderHash(scope, f.OrderKey))))
+	}
+	for i, value := range []string{f.Name, f.Queue, f.OrderKey, f.UniqueKey} {
+		if value != "" {
+			all = append(all, texts[i].EQ(args.Text(value)))
+		}
+	}
+	if f.Error != "" {
+		all = append(all, s.firstLine(lastError, args).EQ(args.Text(f.Error)))
+	}
+	if len(f.IDs) > 0 {
+		// No sum of an id and a nonce is likely to equal that of another pair.
+		sums := seqsOf(f.IDs)
+		for i, one := range f.IDs {
+			sums[i] += one.Nonce
+		}
+		all = append(all, args.In(id, seqsOf(f.IDs)), args.In(id.ADD(nonce), sums))
+	}
+	return table, jet.AND(append(all, id.GT(args.Int(f.After)))...)
+}
+
+func seqsOf(ids []ID) []int64 {
+	seqs := make([]int64, len(ids))
+	for i, id := range ids {
+		seqs[i] = id.Seq
+	}
+	return seqs
+}
+
+// opaque hides a condition from the planner, which would pick an index for it.
+func opaque(condition jet.BoolExpression) jet.BoolExpression {
+	return jet.BoolExp(jet.COALESCE(condition, jet.RawBool("FALSE")))
+}
