@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/jetoutbox/outbox/internal/cached"
 )
 
 // HealthConfig says what counts as healthy. A negative threshold or maximum turns its check off.
@@ -23,7 +25,8 @@ type HealthConfig struct {
 	RequireRun bool
 	// Timeout bounds the wait for the database and the wake-up. Default: 2 s.
 	Timeout time.Duration
-	// CacheFor is how long their answers are used again. Default: 5 s.
+	// CacheFor is how long their answers are used again. A slow one is kept for four
+	// times as long as it took, if that is longer. Default: 5 s.
 	CacheFor time.Duration
 }
 
@@ -90,23 +93,29 @@ const (
 	wakeNobody = "?"
 )
 
+// healthCache holds the answers that Health has to ask a server for.
+type healthCache struct {
+	database, wakeUp cached.Value[struct{}]
+	backlog          cached.Value[[]QueueHealth]
+}
+
 // Health reports on the outbox. However often it is called, it asks the database
 // and the wake-up at most once in cfg.CacheFor.
 func (o *Outbox) Health(ctx context.Context, cfg HealthConfig) Health {
 	cache, maxAge, timeout := &o.health, cmp.Or(cfg.CacheFor, 5*time.Second), cmp.Or(max(cfg.Timeout, 0), 2*time.Second)
-	cache.database.refresh(maxAge, timeout, func(ctx context.Context) (struct{}, error) {
+	ping := cache.database.Ask(maxAge, timeout, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, o.txm.Pool().PingContext(ctx)
 	})
-	cache.wakeUp.refresh(maxAge, timeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, o.tryWakeUp(ctx) })
-	cache.backlog.refresh(maxAge, max(timeout, countTimeout), o.countQueues)
+	wake := cache.wakeUp.Ask(maxAge, timeout, func(ctx context.Context) (struct{}, error) { return struct{}{}, o.tryWakeUp(ctx) })
+	count := cache.backlog.Ask(maxAge, max(timeout, countTimeout), o.countQueues)
 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	database, late := cache.database.await(ctx)
-	h := Health{Status: HealthOK, Running: true, Database: checkOf(cmp.Or(late, database.err))}
+	database, late := ping.Await(ctx)
+	h := Health{Status: HealthOK, Running: true, Database: checkOf(cmp.Or(late, database.Err))}
 
-	wakeUp, late := cache.wakeUp.await(ctx)
-	deaf := cmp.Or(late, wakeUp.err)
+	wakeUp, late := wake.Await(ctx)
+	deaf := cmp.Or(late, wakeUp.Err)
 	for _, e := range o.allEngines() {
 		status := e.Status()
 		h.Running = h.Running && status.Running
@@ -117,14 +126,14 @@ func (o *Outbox) Health(ctx context.Context, cfg HealthConfig) Health {
 	}
 	h.WakeUp = checkOf(deaf)
 
-	counts, late := cache.backlog.await(ctx)
-	if counts.at.IsZero() {
-		counts.err = late
+	counts, late := count.Await(ctx)
+	if counts.At.IsZero() {
+		counts.Err = late
 	}
-	if h.Counts = checkOf(counts.err); counts.err == nil {
-		h.CountedAt = counts.at.UTC()
+	if h.Counts = checkOf(counts.Err); counts.Err == nil {
+		h.CountedAt = counts.At.UTC()
 	}
-	h.Queues = o.judgeQueues(counts.value, cfg)
+	h.Queues = o.judgeQueues(counts.Value, cfg)
 
 	switch {
 	case h.Database.Err != nil || cfg.RequireRun && !h.Running:

@@ -28,9 +28,9 @@ func (h *handler) change(w http.ResponseWriter, r *http.Request) error {
 	action, f := query.Get("do"), readFilter(query)
 	n, err := h.apply(r, action, f)
 	if err == nil || n > 0 {
-		h.stats.forget()
-		h.dead.forget()
-		h.blocked.forget()
+		h.stats.Forget()
+		h.dead.Forget()
+		h.blocked.Forget()
 		// Keys and errors may be personal.
 		h.config.Logger.InfoContext(r.Context(), "jetoutbox: changed through the dashboard", "action", action,
 			"entries", n, "state", f.State, "name", f.Name, "queue", f.Queue, "ids", f.IDs, "from", r.RemoteAddr)

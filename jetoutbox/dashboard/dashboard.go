@@ -12,7 +12,6 @@ package dashboard
 
 import (
 	"cmp"
-	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -22,6 +21,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/jetoutbox/outbox/internal/cached"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
@@ -55,13 +55,13 @@ type handler struct {
 	origins   *http.CrossOriginProtection
 
 	history history
-	stats   cache[jetoutbox.Stats]
-	dead    cache[[]jetoutbox.DeadGroup]
-	blocked cache[[]jetoutbox.BlockedKey]
+	stats   cached.Value[jetoutbox.Stats]
+	dead    cached.Value[[]jetoutbox.DeadGroup]
+	blocked cached.Value[[]jetoutbox.BlockedKey]
 }
 
-// New returns the dashboard of an outbox, which need not be running. It starts
-// no goroutine and reads the database only while somebody is looking.
+// New returns the dashboard of an outbox, which need not be running. It reads
+// the database only while somebody is looking, and needs no closing.
 func New(outbox *jetoutbox.Outbox, cfg Config) (http.Handler, error) {
 	cfg.Refresh, cfg.Logger = cmp.Or(cfg.Refresh, 2*time.Second), cmp.Or(cfg.Logger, slog.Default())
 	switch {
@@ -78,21 +78,7 @@ func New(outbox *jetoutbox.Outbox, cfg Config) (http.Handler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("dashboard: %w", err)
 	}
-	h := &handler{outbox: outbox, config: cfg, templates: templates, origins: http.NewCrossOriginProtection()}
-	h.stats.init(cfg.Refresh, func(ctx context.Context) (jetoutbox.Stats, error) {
-		stats, err := outbox.Stats(ctx)
-		if err == nil {
-			h.history.add(time.Now(), total(stats))
-		}
-		return stats, err
-	})
-	h.dead.init(cfg.Refresh, func(ctx context.Context) ([]jetoutbox.DeadGroup, error) {
-		return outbox.DeadLetters(ctx, jetoutbox.Filter{Limit: maxGroups})
-	})
-	h.blocked.init(cfg.Refresh, func(ctx context.Context) ([]jetoutbox.BlockedKey, error) {
-		return outbox.BlockedKeys(ctx, maxGroups)
-	})
-	return h, nil
+	return &handler{outbox: outbox, config: cfg, templates: templates, origins: http.NewCrossOriginProtection()}, nil
 }
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +

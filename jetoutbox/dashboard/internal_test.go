@@ -1,68 +1,16 @@
 package dashboard
 
 import (
-	"context"
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
-
-func TestASlowQueryRunsOnceForAllViewersAndThenRests(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var c cache[int]
-		runs := 0
-		c.init(time.Second, func(ctx context.Context) (int, error) {
-			runs++
-			time.Sleep(3 * time.Second)
-			return runs, ctx.Err()
-		})
-		want := func(run int) {
-			got, err := c.get(t.Context())
-			assert.NoError(t, err)
-			assert.Equal(t, run, got)
-		}
-		gone, leave := context.WithCancel(t.Context())
-		var viewers sync.WaitGroup
-		viewers.Go(func() { _, _ = c.get(gone) })
-		synctest.Wait()
-		leave()
-		_, err := c.get(gone)
-		assert.ErrorIs(t, err, context.Canceled)
-		for range 20 {
-			viewers.Go(func() { want(1) })
-		}
-		viewers.Wait()
-		time.Sleep(11 * time.Second)
-		want(1)
-		time.Sleep(2 * time.Second)
-		want(2)
-	})
-}
-
-func TestAFailedQueryIsTriedAgainAfterOneRefresh(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var c cache[int]
-		outage := errors.New("down")
-		c.init(time.Second, func(context.Context) (int, error) { return 0, outage })
-		_, first := c.get(t.Context())
-		outage = nil
-		_, second := c.get(t.Context())
-		time.Sleep(2 * time.Second)
-		_, third := c.get(t.Context())
-		assert.Error(t, first)
-		assert.Error(t, second)
-		assert.NoError(t, third)
-	})
-}
 
 func TestASessionExpires(t *testing.T) {
 	secret := token("0123456789abcdef")

@@ -1,18 +1,28 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
+	"github.com/jetoutbox/outbox/internal/cached"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
 const (
-	pageSize  = 50
-	maxGroups = 200
+	pageSize     = 50
+	maxGroups    = 200
+	queryTimeout = time.Minute
 )
+
+// shared runs an expensive query once for all viewers.
+func shared[T any](ctx context.Context, h *handler, v *cached.Value[T], query func(context.Context) (T, error)) (T, error) {
+	answer, late := v.Ask(h.config.Refresh, queryTimeout, query).Await(ctx)
+	return answer.Value, cmp.Or(late, answer.Err)
+}
 
 func (h *handler) show(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
@@ -31,7 +41,13 @@ func (h *handler) show(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *handler) overview(ctx context.Context, _ url.Values) (page, error) {
-	stats, err := h.stats.get(ctx)
+	stats, err := shared(ctx, h, &h.stats, func(ctx context.Context) (jetoutbox.Stats, error) {
+		stats, err := h.outbox.Stats(ctx)
+		if err == nil {
+			h.history.add(time.Now(), total(stats))
+		}
+		return stats, err
+	})
 	if err != nil {
 		return page{}, err
 	}
@@ -51,12 +67,16 @@ type listing[T any] struct {
 func newListing[T any](rows []T) listing[T] { return listing[T]{rows, len(rows) == maxGroups} }
 
 func (h *handler) deadLetters(ctx context.Context, _ url.Values) (page, error) {
-	groups, err := h.dead.get(ctx)
+	groups, err := shared(ctx, h, &h.dead, func(ctx context.Context) ([]jetoutbox.DeadGroup, error) {
+		return h.outbox.DeadLetters(ctx, jetoutbox.Filter{Limit: maxGroups})
+	})
 	return page{Template: "dead", Section: "dead", Title: "Dead letters", Data: newListing(groups)}, err
 }
 
 func (h *handler) blockedKeys(ctx context.Context, _ url.Values) (page, error) {
-	keys, err := h.blocked.get(ctx)
+	keys, err := shared(ctx, h, &h.blocked, func(ctx context.Context) ([]jetoutbox.BlockedKey, error) {
+		return h.outbox.BlockedKeys(ctx, maxGroups)
+	})
 	return page{Template: "blocked", Section: "blocked", Title: "Blocked keys", Data: newListing(keys)}, err
 }
 
