@@ -60,7 +60,7 @@ func run() int {
 		return exitInterrupted
 	case hasCode:
 		return coded.code
-	case inFile:
+	case inFile, errors.Is(err, jetoutbox.ErrInvalidFilter):
 		return exitUsage
 	case errors.Is(err, jetoutbox.ErrNotFound):
 		return exitNotFound

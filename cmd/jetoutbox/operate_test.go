@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/pinned"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
@@ -99,6 +100,54 @@ func TestChannelsWithTablesOfTheirOwnAreReached(t *testing.T) {
 	})
 }
 
+// atTerminal gives the commands a terminal to read from, and returns its keyboard.
+func (s *shell) atTerminal(t *testing.T) *os.File {
+	keyboard, terminal, err := pty.Open()
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, errors.Join(keyboard.Close(), terminal.Close())) })
+	s.stdin = terminal
+	return keyboard
+}
+
+func TestAQuestionIsAboutABoundedPartOfAHugeSet(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	app, sh := newTroubled(t, d), shellOn(t, d)
+	app.schedule(1, "broken")
+	app.MustDrain()
+	app.Repeat(pinned.Max + 1)
+	keyboard := sh.atTerminal(t)
+	asking := sh.start("discard", "--all")
+	asking.await(`Discard the first 50000 dead entries of 50002 `)
+	_, err := keyboard.WriteString("n\n")
+	require.NoError(t, err)
+	asking.exits(exitFailure)
+	assert.Equal(t, "Discarded 50002 dead entries.\n", sh.ok("discard", "--all", "--yes"))
+}
+
+func TestShowGivesAnEventsAggregateAndHeaders(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	app, sh := newTroubled(t, d), shellOn(t, d)
+	events, err := jetoutbox.NewChannel(t.Context(), app.Outbox, "events", jetoutbox.ChannelConfig{AppendOnly: true})
+	require.NoError(t, err)
+	event := jetoutbox.Event{AggregateID: "order-1", Headers: map[string]string{"tenant": "7"}, Payload: 1}
+	app.Commit(func(ctx context.Context) error { return events.Append(ctx, event) })
+	id := app.Entries(jetoutbox.Filter{})[0].ID
+	assert.Regexp(t, `(?s)Aggregate +order-1\n.*Header +tenant=7\n`, sh.ok("show", id))
+	view := decoded[detailView](sh, "show", id)
+	assert.Equal(t, event, jetoutbox.Event{AggregateID: view.AggregateID, Headers: view.Headers, Payload: 1})
+}
+
+func TestANameThatCannotBeUsedIsABadArgument(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	newTroubled(t, d)
+	sh := shellOn(t, d)
+	assert.Contains(t, sh.fails(exitUsage, "pause", "two words", "--force"), "contains a space")
+	assert.Contains(t, sh.fails(exitUsage, "list", "--name", "\xff"), "not valid UTF-8")
+}
+
 func TestNothingIsDiscardedByAccident(t *testing.T) {
 	t.Parallel()
 	d := testdb.New(t, testdb.SQLite)
@@ -112,10 +161,7 @@ func TestNothingIsDiscardedByAccident(t *testing.T) {
 	assert.Contains(t, sh.fails(exitUsage, "discard", "--all", "--name", "mail", "--yes"), "leave it out")
 	assert.Contains(t, sh.fails(exitUsage, "discard", "--all"), "would discard 2 dead entries: pass --yes")
 
-	keyboard, terminal, err := pty.Open()
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, errors.Join(keyboard.Close(), terminal.Close())) })
-	sh.stdin = terminal
+	keyboard := sh.atTerminal(t)
 	ask := func(answer string) *process {
 		p := sh.start("discard", "--name", "mail")
 		p.await(`Discard 2 dead entries\? `)
@@ -134,7 +180,7 @@ func TestNothingIsDiscardedByAccident(t *testing.T) {
 	asking := ask("")
 	app.schedule(1, "died during the question")
 	app.MustDrain()
-	_, err = keyboard.WriteString("y\n")
+	_, err := keyboard.WriteString("y\n")
 	require.NoError(t, err)
 	assert.Equal(t, "Discarded 2 dead entries.\n", asking.exits(0).stdout.String())
 	assert.Len(t, app.Entries(jetoutbox.Filter{Error: "died during the question"}), 1)

@@ -31,24 +31,22 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) switchCommand(cmd *cobra.Command, past string, set func(*jetoutbox.Outbox, context.Context, string) error) *cobra.Command {
-	force := cmd.Flags().Bool("force", false, "accept a name that has no entries and no worker")
+	force := cmd.Flags().Bool("force", false, "do not check the name, which takes as long as stats")
 	cmd.Args = needs("a queue or @channel, as 'jetoutbox stats' prints it", cobra.MinimumNArgs(1))
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		_, names, _ := a.openWithQueues(cmd.Context()) // without a database there is nothing to offer
+		var names []string
+		if outbox, err := a.open(cmd.Context()); err == nil { // without a database there is nothing to offer
+			names, _ = queueNames(cmd.Context(), outbox)
+		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		outbox, known, err := a.openWithQueues(cmd.Context())
+		outbox, err := a.open(cmd.Context())
+		if err == nil && !*force {
+			err = checkQueues(cmd.Context(), outbox, names)
+		}
 		if err != nil {
 			return err
-		}
-		// Pausing a mistyped name would succeed, and stop nothing.
-		for _, name := range names {
-			if !*force && !slices.Contains(known, name) {
-				return exitError{fmt.Errorf("no queue or @channel is named %q; there are: %s\n"+
-					"Pass --table or --config for a channel with its own table, or else --force",
-					name, cmp.Or(strings.Join(known, ", "), "none")), exitNotFound}
-			}
 		}
 		for _, name := range names {
 			if err := set(outbox, cmd.Context(), name); err != nil {
@@ -60,13 +58,26 @@ func (a *app) switchCommand(cmd *cobra.Command, past string, set func(*jetoutbox
 	return cmd
 }
 
-func (a *app) openWithQueues(ctx context.Context) (outbox *jetoutbox.Outbox, names []string, err error) {
-	if outbox, err = a.open(ctx); err != nil {
-		return nil, nil, err
+// checkQueues is there because pausing a mistyped name would succeed, and stop nothing.
+func checkQueues(ctx context.Context, outbox *jetoutbox.Outbox, names []string) error {
+	known, err := queueNames(ctx, outbox)
+	if err != nil {
+		return err
 	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return exitError{fmt.Errorf("no queue or @channel is named %q; there are: %s\n"+
+				"Pass --table or --config for a channel with its own table, or else --force",
+				name, cmp.Or(strings.Join(known, ", "), "none")), exitNotFound}
+		}
+	}
+	return nil
+}
+
+func queueNames(ctx context.Context, outbox *jetoutbox.Outbox) (names []string, err error) {
 	stats, err := outbox.Stats(ctx)
 	for _, q := range stats.Queues {
 		names = append(names, printable(q.Name))
 	}
-	return outbox, names, err
+	return names, err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jetoutbox/outbox/internal/pinned"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
-
-type change func(context.Context, jetoutbox.Filter) (int64, error)
 
 // repair is retry or discard, which choose their entries alike.
 type repair struct {
@@ -23,9 +19,10 @@ type repair struct {
 	// past is "Retried" or "Discarded".
 	past string
 	// byID are the states in which an entry named by its ID is changed.
-	byID []jetoutbox.State
-	// plan counts what f selects, and may refuse. It returns the change to make.
-	plan func(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (int64, change, error)
+	byID   []jetoutbox.State
+	change func(*jetoutbox.Outbox, context.Context, jetoutbox.Filter) (int64, error)
+	// confirm, if set, may refuse or narrow the change. It returns how many of total are to be changed.
+	confirm func(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter, total int64) (int64, error)
 }
 
 func (r *repair) bind(cmd *cobra.Command, states ...string) *cobra.Command {
@@ -37,11 +34,7 @@ func (r *repair) bind(cmd *cobra.Command, states ...string) *cobra.Command {
 
 func (a *app) retryCommand() *cobra.Command {
 	r := &repair{
-		app: a, past: "Retried",
-		plan: func(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (int64, change, error) {
-			total, err := outbox.Count(ctx, f)
-			return total, outbox.Retry, err
-		},
+		app: a, past: "Retried", change: (*jetoutbox.Outbox).Retry,
 		// Dead comes last, or one that failed again at once would be retried twice.
 		byID: []jetoutbox.State{jetoutbox.Delayed, jetoutbox.Retrying, jetoutbox.Dead},
 	}
@@ -58,33 +51,6 @@ by its ID may be dead, retrying or delayed.`,
   jetoutbox retry --state retrying      # the outage is over: do not wait
   jetoutbox retry --all`,
 	}, "dead", "retrying", "delayed")
-}
-
-func (a *app) discardCommand() *cobra.Command {
-	r := &repair{app: a, past: "Discarded", byID: []jetoutbox.State{""}}
-	cmd := r.bind(&cobra.Command{
-		Use:        "discard [ID...]",
-		SuggestFor: []string{"delete", "remove", "purge"},
-		Short:      "Delete entries without running them",
-		Long: `Delete entries for good, without running them. It asks first, unless --yes is given.
-
-Filters choose among dead letters, unless --state says otherwise. An entry named
-by its ID may be in any state but running.`,
-		Example: `  jetoutbox discard --name welcome
-  jetoutbox discard --state due --name old-report --yes`,
-	}, "dead", "retrying", "delayed", "due")
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	r.plan = func(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (int64, change, error) {
-		ids, err := pinned.IDs(ctx, outbox, f)
-		total := int64(len(ids))
-		if err == nil && total > 0 && !*yes {
-			err = a.confirmDiscard(ctx, counted(total, string(f.State)))
-		}
-		return total, func(ctx context.Context, f jetoutbox.Filter) (int64, error) {
-			return pinned.Discard(ctx, outbox, f, ids)
-		}, err
-	}
-	return cmd
 }
 
 func (r *repair) run(cmd *cobra.Command, ids []string) error {
@@ -104,11 +70,14 @@ func (r *repair) run(cmd *cobra.Command, ids []string) error {
 	if err != nil {
 		return err
 	}
-	total, do, err := r.plan(ctx, outbox, f)
+	total, err := outbox.Count(ctx, f)
+	if err == nil && total > 0 && r.confirm != nil {
+		total, err = r.confirm(ctx, outbox, f, total)
+	}
 	if err != nil {
 		return err
 	}
-	done, err := r.apply(ctx, do, f, total)
+	done, err := r.apply(ctx, outbox, f, total)
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
@@ -122,7 +91,7 @@ func (r *repair) run(cmd *cobra.Command, ids []string) error {
 	return err
 }
 
-func (r *repair) apply(ctx context.Context, do change, f jetoutbox.Filter, total int64) (done int64, err error) {
+func (r *repair) apply(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter, total int64) (done int64, err error) {
 	if total == 0 {
 		return 0, nil
 	}
@@ -134,31 +103,10 @@ func (r *repair) apply(ctx context.Context, do change, f jetoutbox.Filter, total
 	defer meter.end()
 	f.Progress = func(n int64) { meter.show(done + n) }
 	for _, f.State = range states {
-		n, err := do(ctx, f)
+		n, err := r.change(outbox, ctx, f)
 		if done += n; err != nil {
 			return done, err
 		}
 	}
 	return done, nil
-}
-
-func (a *app) confirmDiscard(ctx context.Context, what string) error {
-	if !isTerminal(a.in) {
-		return usagef("this would discard %s: pass --yes to confirm", what)
-	}
-	fmt.Fprintf(a.log, "Discard %s? This cannot be undone. [y/N] ", what)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.in).ReadString('\n') // the end of input is a no
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case text := <-answer:
-		if text == "y" || text == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-		fmt.Fprintln(a.log)
-	}
-	return errors.New("nothing was discarded")
 }

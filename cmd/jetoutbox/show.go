@@ -40,6 +40,8 @@ type detailView struct {
 	entryView
 	Payload       string             `json:"payload,omitempty"`
 	PayloadBase64 string             `json:"payload_base64,omitempty"`
+	AggregateID   string             `json:"aggregate_id,omitempty"`
+	Headers       map[string]string  `json:"headers,omitempty"`
 	Values        map[string]string  `json:"values,omitempty"`
 	Errors        []listener.Failure `json:"errors"`
 }
@@ -63,7 +65,10 @@ func (a *app) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			view := detailView{entryView: viewOf(entry), Values: entry.Values, Errors: append([]listener.Failure{}, entry.Errors...)}
+			view := detailView{
+				entryView: viewOf(entry), AggregateID: entry.AggregateID, Headers: entry.Headers, Values: entry.Values,
+				Errors: append([]listener.Failure{}, entry.Errors...),
+			}
 			if utf8.Valid(entry.Payload) {
 				view.Payload = string(entry.Payload)
 			} else {
@@ -94,7 +99,8 @@ func (v detailView) String() string {
 	}
 	var t table
 	for _, field := range [][2]string{
-		{"ID", v.ID}, {"Name", v.Name}, {"Type", v.Type}, {"Queue", v.Queue}, {"Table", v.Table}, {"State", string(v.State)},
+		{"ID", v.ID}, {"Name", v.Name}, {"Type", v.Type}, {"Aggregate", v.AggregateID},
+		{"Queue", v.Queue}, {"Table", v.Table}, {"State", string(v.State)},
 		{"Held by", v.Holder}, {"Attempts", fmt.Sprint(v.Attempts)}, {"Key", v.Key}, {"Unique key", v.UniqueKey},
 		{"Created", moment(v.CreatedAt)}, {when, moment(v.RunAt)},
 	} {
@@ -102,9 +108,13 @@ func (v detailView) String() string {
 			t.add(field[0], field[1])
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(v.Values)) {
-		t.add("Value", name+"="+v.Values[name])
+	addPairs := func(label string, pairs map[string]string) {
+		for _, name := range slices.Sorted(maps.Keys(pairs)) {
+			t.add(label, name+"="+pairs[name])
+		}
 	}
+	addPairs("Header", v.Headers)
+	addPairs("Value", v.Values)
 	var b strings.Builder
 	b.WriteString(t.String())
 	if text := v.Payload + v.PayloadBase64; text != "" {

@@ -9,20 +9,28 @@ import (
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
-const pageSize = 1000
+const (
+	// Max is the most entries that one question is about. It bounds memory, and the time of a request.
+	Max      = 50_000
+	pageSize = 1000
+)
 
-// IDs returns the ids of all entries that f selects, in the order of List.
-func IDs(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (ids []string, err error) {
+// IDs returns the ids of the first Max entries that f selects, in the order of List, and whether there are more.
+func IDs(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (ids []string, more bool, err error) {
 	f.Limit, f.OmitPayload = pageSize, true
-	for {
+	for len(ids) <= Max {
 		page, err := outbox.List(ctx, f)
 		for _, entry := range page {
 			ids, f.After = append(ids, entry.ID), entry
 		}
-		if err != nil || len(page) < pageSize {
-			return ids, err
+		if err != nil {
+			return nil, false, err
+		}
+		if len(page) < pageSize {
+			break
 		}
 	}
+	return ids[:min(len(ids), Max)], len(ids) > Max, nil
 }
 
 // Discard discards those of ids that f still selects, and returns how many.

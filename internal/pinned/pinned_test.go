@@ -27,8 +27,9 @@ func TestEntriesThatComeToMatchLaterAreKept(t *testing.T) {
 		})
 		var reported int64
 		f := jetoutbox.Filter{Name: "mail", Progress: func(n int64) { reported = n }}
-		ids, err := pinned.IDs(t.Context(), app.Outbox, f)
+		ids, more, err := pinned.IDs(t.Context(), app.Outbox, f)
 		require.NoError(t, err)
+		assert.False(t, more)
 		app.Commit(task.Schedule)
 
 		done, err := pinned.Discard(t.Context(), app.Outbox, f, ids)

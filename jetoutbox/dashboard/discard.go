@@ -30,12 +30,13 @@ func (h *handler) confirmDiscard(ctx context.Context, query url.Values) (page, e
 	if err := h.checkDiscard(f); err != nil {
 		return page{}, err
 	}
-	ids, err := pinned.IDs(ctx, h.outbox, f)
+	ids, more, err := pinned.IDs(ctx, h.outbox, f)
 	return page{Template: "discard", Section: "entries", Title: "Discard", Data: struct {
 		Filter               jetoutbox.Filter
 		Count                int64
+		More                 bool
 		Digest, Back, Cancel string
-	}{f, int64(len(ids)), digest(ids), query.Get("back"), "?" + backTo(query, f).Encode()}}, err
+	}{f, int64(len(ids)), more, digest(ids), query.Get("back"), "?" + backTo(query, f).Encode()}}, err
 }
 
 // discard takes the entries that confirmDiscard counted. The form carries their
@@ -47,7 +48,7 @@ func (h *handler) discard(r *http.Request, f jetoutbox.Filter) (int64, error) {
 	if r.PostFormValue("confirm") != "yes" {
 		return 0, refusal{http.StatusBadRequest, "A discard must be confirmed. Nothing was discarded."}
 	}
-	ids, err := pinned.IDs(r.Context(), h.outbox, f)
+	ids, _, err := pinned.IDs(r.Context(), h.outbox, f)
 	if err != nil || len(ids) == 0 {
 		return 0, err
 	}
