@@ -108,10 +108,18 @@ const (
 	statements metric = "statements/s"
 	lost       metric = "never delivered"
 	repeated   metric = "repeated"
-	firstPage  metric = "ms first page"
-	deadPage   metric = "ms page of dead"
-	deepPage   metric = "ms late page"
-	statsCall  metric = "ms Stats"
+
+	firstPage    metric = "ms first page"
+	deepPage     metric = "ms late page"
+	deadPage     metric = "ms page of dead"
+	duePage      metric = "ms page of due"
+	runningPage  metric = "ms page of running"
+	retryingPage metric = "ms page of retrying"
+	namePage     metric = "ms page of a rare name"
+	queuePage    metric = "ms page of a rare queue"
+	slowestPage  metric = "ms slowest page"
+	statsCall    metric = "ms Stats"
+	groupsCall   metric = "ms DeadLetters"
 )
 
 func (m metric) better(a, b float64) bool {

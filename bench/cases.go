@@ -165,8 +165,9 @@ func largeCases() []benchCase {
 		name: "drain-2m", about: "drain of a very large backlog",
 		workload: drain, watchMemory: true, once: true, size: 2_000_000, reduced: sizes{mysql: 300_000}, targets: bounds,
 	}, beside("delayed", delayedRows), beside("dead", deadRows), beside("unknown", unknownRows), {
-		name: "admin", about: "Stats, and pages of 100 from List, on a table whose newest tenth is dead",
+		name: "admin", about: "Stats, and pages of 100 from List, on a table of 20 names: 30% delayed, 20% dead, 15% behind blocked keys, the rest due",
 		workload: admin, metric: statsCall, once: true, size: 1_000_000,
+		targets: []target{{limit: 1000, metric: statsCall}, {limit: 100, metric: slowestPage}},
 	}}
 }
 

@@ -70,8 +70,8 @@ func (s *ourSystem) addBystanders(ctx context.Context, kind bystander, rows int)
 		_, err = s.t.check.ExecContext(ctx, fmt.Sprintf(
 			"UPDATE jetoutbox SET state = -1, attempts = 1, last_error = 'failed' WHERE id > %d", s.bystanders))
 	}
-	if err == nil && s.t.db.name == postgres { // as it would be after the hours in which such rows gather
-		_, err = s.t.check.ExecContext(ctx, "VACUUM ANALYZE jetoutbox")
+	if err == nil {
+		err = s.t.vacuum(ctx)
 	}
 	if err != nil {
 		return err
@@ -83,47 +83,10 @@ func (s *ourSystem) addBystanders(ctx context.Context, kind bystander, rows int)
 	return err
 }
 
-// admin times what a dashboard asks of a large table, whose newest tenth is dead.
-func admin(ctx context.Context, t *trial) error {
-	s, err := t.openOurs(ctx)
-	if err != nil {
-		return err
+// vacuum leaves PostgreSQL's table as it would be after the hours in which many rows gather.
+func (t *trial) vacuum(ctx context.Context) (err error) {
+	if t.db.name == postgres {
+		_, err = t.check.ExecContext(ctx, "VACUUM ANALYZE jetoutbox")
 	}
-	dead := max(t.n/10, 2)
-	if err := cmp.Or(s.addBystanders(ctx, unknownRows, t.n-dead), s.addBystanders(ctx, deadRows, dead)); err != nil {
-		return err
-	}
-	page := min(100, dead/2)
-	var last jetoutbox.Entry
-	list := func(f jetoutbox.Filter) error {
-		f.Limit = page
-		entries, err := s.outbox.List(ctx, f)
-		if err != nil || len(entries) != page {
-			return cmp.Or(err, fmt.Errorf("a page has %d entries instead of %d", len(entries), page))
-		}
-		last = entries[page-1]
-		return nil
-	}
-	calls := []struct {
-		metric metric
-		call   func() error
-	}{
-		{firstPage, func() error { return list(jetoutbox.Filter{}) }},
-		{deadPage, func() error { return list(jetoutbox.Filter{State: jetoutbox.Dead}) }},
-		{deepPage, func() error { return list(jetoutbox.Filter{After: last}) }},
-		{statsCall, func() error {
-			_, err := s.outbox.Stats(ctx)
-			return err
-		}},
-	}
-	return t.timed(func(time.Time) error {
-		for _, c := range calls {
-			start := time.Now()
-			if err := c.call(); err != nil {
-				return err
-			}
-			t.figures[c.metric] = time.Since(start).Seconds() * 1000
-		}
-		return nil
-	})
+	return err
 }
