@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,10 +19,37 @@ type runContext struct {
 	pauses   int
 	pausedAt time.Time
 	err      error
-	// ends is hidden from Value, so that derived contexts take their error from Err.
-	ends  context.Context
-	end   context.CancelFunc
-	timer *time.Timer
+	watch    atomic.Pointer[runWatch]
+}
+
+// runWatch ends a standard context with the run's own error. The context package
+// finds that one through any wrapper, and so spares each derived context a goroutine.
+type runWatch struct {
+	context.Context // the values
+	standard        context.Context
+	release         context.CancelFunc
+	timer           *time.Timer
+
+	done chan struct{}
+	err  error
+	tell func()
+}
+
+func (w *runWatch) Done() <-chan struct{} { return w.done }
+func (w *runWatch) Err() error            { return w.err }
+
+// AfterFunc is called once, by the standard context.
+func (w *runWatch) AfterFunc(tell func()) (stop func() bool) {
+	w.tell = tell
+	return func() bool { return false }
+}
+
+func (w *runWatch) end(err error) {
+	w.timer.Stop()
+	w.err = err
+	close(w.done)
+	w.tell()
+	w.release()
 }
 
 func (c *runContext) cancel() {
@@ -32,9 +60,9 @@ func (c *runContext) cancel() {
 
 func (c *runContext) finish(err error) {
 	if c.err == nil {
-		if c.err = err; c.ends != nil {
-			c.timer.Stop()
-			c.end()
+		c.err = err
+		if w := c.watch.Load(); w != nil {
+			w.end(err)
 		}
 	}
 }
@@ -60,25 +88,27 @@ func (c *runContext) resume() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pauses--; c.pauses == 0 && c.err == nil {
-		if c.deadline = c.deadline.Add(time.Since(c.pausedAt)); c.ends != nil {
-			c.timer.Reset(time.Until(c.deadline))
+		c.deadline = c.deadline.Add(time.Since(c.pausedAt))
+		if w := c.watch.Load(); w != nil {
+			w.timer.Reset(time.Until(c.deadline))
 		}
 	}
 }
 
-// watched returns a context that ends with c.
-func (c *runContext) watched() context.Context {
+func (c *runContext) startWatch() *runWatch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ends == nil {
-		c.ends, c.end = context.WithCancel(context.Background())
+	w := c.watch.Load()
+	if w == nil {
+		w = &runWatch{Context: c.values, done: make(chan struct{})}
+		w.standard, w.release = context.WithCancel(w)
+		w.timer = time.AfterFunc(time.Until(c.deadline), func() { _ = c.Err() })
 		if c.err != nil {
-			c.end()
-		} else {
-			c.timer = time.AfterFunc(time.Until(c.deadline), func() { _ = c.Err() })
+			w.end(c.err)
 		}
+		c.watch.Store(w)
 	}
-	return c.ends
+	return w
 }
 
 func (c *runContext) timedOut() bool { return errors.Is(c.Err(), context.DeadlineExceeded) }
@@ -96,8 +126,17 @@ func (c *runContext) Err() error {
 	return c.err
 }
 
-func (c *runContext) Done() <-chan struct{} { return c.watched().Done() }
-func (c *runContext) Value(key any) any     { return c.values.Value(key) }
+func (c *runContext) Done() <-chan struct{} {
+	w := c.watch.Load()
+	if w == nil {
+		w = c.startWatch()
+	}
+	return w.standard.Done()
+}
 
-// AfterFunc spares each derived context a goroutine.
-func (c *runContext) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(c.watched(), f) }
+func (c *runContext) Value(key any) any {
+	if w := c.watch.Load(); w != nil {
+		return w.standard.Value(key)
+	}
+	return c.values.Value(key)
+}

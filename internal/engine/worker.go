@@ -31,7 +31,7 @@ func (q *queue) work() {
 
 // next starts a run, if there is one to start.
 func (q *queue) next(now time.Time) *Run {
-	if q.Batch != nil && !q.batchIsRipe(now) {
+	if len(q.ready)+len(q.suspects) == 0 || q.Batch != nil && !q.batchIsRipe(now) {
 		return nil
 	}
 	run := &Run{queue: q, started: now}
