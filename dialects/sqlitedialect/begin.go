@@ -10,24 +10,16 @@ import (
 	"github.com/jetoutbox/outbox/dialects/internal/guard"
 )
 
-func (d dialect) Begin(ctx context.Context, db *sql.DB, opts sql.TxOptions) (tx dialects.Tx, err error) {
-	rules := guard.Rules{Rejected: rejected}
-	own := guard.Owns(db)
-	if !opts.ReadOnly {
-		seats := 1 // on a plain database, whoever is seated polls for the lock
-		if own {
-			seats = 8
-		}
-		l := d.lobbies.join(db, seats)
-		defer d.lobbies.leave(db, l)
-		select {
-		case l.seats <- struct{}{}:
-			defer func() { <-l.seats }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+func (d dialect) Begin(ctx context.Context, db *sql.DB, opts sql.TxOptions) (dialects.Tx, error) {
+	if opts.ReadOnly {
+		return begin(ctx, db, opts)
 	}
-	if own {
+	return d.lobbies.pass(ctx, db, func() (dialects.Tx, error) { return begin(ctx, db, opts) })
+}
+
+func begin(ctx context.Context, db *sql.DB, opts sql.TxOptions) (tx dialects.Tx, err error) {
+	rules := guard.Rules{Rejected: rejected}
+	if guard.Owns(db) {
 		return guard.Begin(ctx, db, opts, rules)
 	}
 	// Even connecting, or a BEGIN that the DSN made immediate, can find the database busy.
