@@ -31,9 +31,30 @@ type Group struct {
 	First, Last int64
 }
 
-// Groups returns the largest groups among the entries that f selects.
+// denseShare is the inverse of the share of a span of ids from which it is
+// quicker to read it all than to come back to its pages for each name.
+const denseShare = 50
+
+// deadSpan returns the lowest and highest id of the dead, and whether they are dense between.
+func (s *Store) deadSpan(ctx context.Context) (first, last int64, dense bool, err error) {
+	e, zero := s.Entries, query.Const(0)
+	id := e.ID.ADD(zero) // a sum keeps the planner off the primary key
+	span := query.Select{
+		From: e.Table, Index: query.Aside, Where: s.dead(),
+		Columns: columns(jet.COALESCE(jet.MIN(id), zero), jet.COALESCE(jet.MAX(id), zero), jet.COUNT(jet.STAR)),
+	}
+	var n int64
+	err = s.Select(ctx, span, nil, func(row dialects.Scanner) error { return row.Scan(&first, &last, &n) })
+	return first, last, n*denseShare > last-first, err
+}
+
+// Groups returns the largest groups among the dead entries that f selects.
 func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group, err error) {
 	e := s.Entries
+	first, last, dense, err := s.deadSpan(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var args query.Args
 	line := jet.StringColumn("c1") // by its alias, as parameters make no two expressions equal
 	list := query.Select{
@@ -41,7 +62,9 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 		GroupBy: []jet.GroupByClause{e.Name, line},
 		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID)), Limit: args.Int(int64(limit)),
 	}
-	list.From, list.Where = s.where(f, &args)
+	if list.From, list.Where = s.where(f, &args); dense && f.Name == "" && len(f.IDs) == 0 {
+		list.Index, list.Where = query.Primary, jet.AND(e.ID.BETWEEN(args.Int(first), args.Int(last)), opaque(list.Where))
+	}
 	err = s.Select(ctx, list, args, func(row dialects.Scanner) error {
 		var g Group
 		err := row.Scan(&g.Name, &g.Error, &g.Queue, &g.Count, &g.First, &g.Last)
