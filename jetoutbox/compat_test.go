@@ -273,7 +273,7 @@ func dumpLiteral(target string, value any) string {
 	case string:
 		return "'" + strings.ReplaceAll(value, "'", "''") + "'"
 	case []byte:
-		text := dumpLiteral(target, strings.TrimRight(string(value), "\x00")) // MySQL pads the holder
+		text := dumpLiteral(target, string(value))
 		return map[string]string{
 			testdb.SQLite:   "CAST(" + text + " AS BLOB)",
 			testdb.Postgres: "convert_to(" + text + ", 'UTF8')",

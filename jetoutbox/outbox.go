@@ -75,13 +75,13 @@ func (o *Outbox) newEngine(ctx context.Context, name string) (*engine.Engine, er
 	if err = errors.Join(err, store.CheckTable(o.txm.Dialect(), table), o.checkOutside(ctx)); err != nil {
 		return nil, err
 	}
-	s := store.New(o.txm.Pool(), o.txm.Dialect(), store.Config{Table: table, Archive: c.Archive, ClockOffset: c.ClockOffset})
+	s := store.New(o.txm.Pool(), o.txm.Dialect(), store.Config{Table: table, Instance: c.Instance, Archive: c.Archive, ClockOffset: c.ClockOffset})
 	if err := s.Prepare(ctx, mode); err != nil {
 		return nil, fmt.Errorf("table %s: %w", name, err)
 	}
 	config := engine.Config{
 		Store: s, Pool: engine.PoolOf(o.txm), WakeUp: c.WakeUp, Logger: c.Logger, Table: name,
-		Instance: c.Instance, PollBatch: c.PollBatch, Poll: c.PollInterval, Grace: c.ShutdownGrace,
+		PollBatch: c.PollBatch, Poll: c.PollInterval, Grace: c.ShutdownGrace,
 	}
 	o.connectListeners(&config)
 	return engine.New(config), nil

@@ -5,11 +5,13 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/dialects/internal/guard"
 	"github.com/jetoutbox/outbox/dialects/internal/sqltext"
+	"github.com/jetoutbox/outbox/internal/query"
 )
 
 type driverConn interface {
@@ -69,7 +71,7 @@ func (b *backend) note(query string) {
 }
 
 func maySetLevel(s sqltext.Statement) dialects.Effect {
-	if s.Head[0].Is("SET") {
+	if s.Head[0].Is("SET") && !strings.HasPrefix(string(s.Head[1]), query.RecallPrefix) {
 		return dialects.Opaque
 	}
 	return effectOf(s) & (dialects.Opaque | dialects.Ends)

@@ -24,7 +24,7 @@ func (dialect) Storage() query.Dialect { return storage{} }
 
 func (storage) Traits() query.Traits {
 	// MariaDB turns a list of 1,000 into a join, which may scan and lock other rows.
-	return query.Traits{Rows: 999, Branches: 250, IDStep: "@@auto_increment_increment"}
+	return query.Traits{Rows: 999, Branches: 250, Variables: true, IDStep: "@@auto_increment_increment"}
 }
 
 func (storage) Generated() query.Generated {

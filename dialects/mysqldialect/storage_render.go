@@ -54,6 +54,12 @@ func (s storage) Render(spec query.Spec) string {
 		// Only the form for several tables takes a hint.
 		target := jet.NewTable("", q.From.Name, "")
 		return force(query.SQL(target.DELETE().USING(jetTable(q.From)).WHERE(q.Where)), query.Primary)
+	case query.Remember:
+		assignments := make([]string, len(q.Names))
+		for i, name := range q.Names {
+			assignments[i] = query.Expr(query.Recall(name)) + " = " + query.Expr(q.Values[i])
+		}
+		return "SET " + strings.Join(assignments, ", ")
 	case query.LockBuckets:
 		// Unlike a locking read, this still locks after someone has emptied the table.
 		row := query.Repeat("("+query.Mark(query.KindInt, query.PerRow(0))+")", ",")

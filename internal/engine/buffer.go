@@ -83,7 +83,7 @@ func (b *buffer) Flush(context.Context) ([]dialects.Statement, error) {
 	}
 	var statements []dialects.Statement
 	for q, drafts := range b.leased {
-		statements = append(statements, e.Store.Insert(drafts, &store.Lease{Token: b.runner.bornToken, Holder: e.Instance, For: q.Lease})...)
+		statements = append(statements, e.Store.Insert(drafts, &store.Lease{Token: b.runner.bornToken, For: q.Lease})...)
 	}
 	// Last, as these may lock ordering keys.
 	return append(statements, e.Store.Insert(b.stored, nil)...), nil

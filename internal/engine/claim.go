@@ -159,6 +159,7 @@ func (r *runner) setBacklog(q *queue, backlog bool) {
 // claim takes rows on, and returns the ordered ones, which must first be placed in their keys.
 func (r *runner) claim(ctx context.Context, c claim) (ordered []*item, n int, err error) {
 	l, q := c.lane, c.lane.queue
+	r.sign(ctx)
 	lease, leasedAt := r.newLease(q), time.Now()
 	rows, err := r.Store.Claim(ctx, lease, l.Name, c.from, c.limit)
 
@@ -200,7 +201,7 @@ func (r *runner) claim(ctx context.Context, c claim) (ordered []*item, n int, er
 }
 
 func (r *runner) newLease(q *queue) store.Lease {
-	lease := store.Lease{Token: store.NewToken(), Holder: r.Instance, For: q.Lease, ExpiredBefore: math.MaxInt64}
+	lease := store.Lease{Token: store.NewToken(), For: q.Lease, ExpiredBefore: math.MaxInt64}
 	if r.Pool.singleWriter() {
 		lease.ExpiredBefore = r.witness.horizon(q.Lease)
 	}

@@ -19,12 +19,11 @@ import (
 
 // Config is complete: the caller has applied the defaults.
 type Config struct {
-	Store    *store.Store
-	Pool     *Pool
-	WakeUp   WakeUp
-	Logger   *slog.Logger
-	Table    string
-	Instance string
+	Store  *store.Store
+	Pool   *Pool
+	WakeUp WakeUp
+	Logger *slog.Logger
+	Table  string
 	// PollBatch is the most entries that one claim takes.
 	PollBatch   int
 	Poll, Grace time.Duration

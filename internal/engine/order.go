@@ -169,6 +169,7 @@ func (r *runner) claimMissing(ctx context.Context, q *queue, missing map[int64]*
 		ids = append(ids, id)
 	}
 	slices.Sort(ids)
+	r.sign(ctx)
 	for chunk := range slices.Chunk(ids, r.Store.MaxRows()) {
 		lease, leasedAt := r.newLease(q), time.Now()
 		rows, err := r.Store.ClaimIDs(ctx, lease, chunk)

@@ -40,6 +40,7 @@ type runner struct {
 
 	claimNow, settleNow, sweepNow, changed signal
 	database, deaf                         trouble
+	signer                                 signer
 	loops, workers                         sync.WaitGroup
 
 	// spread is how many keys and unordered entries the claim loop last dealt with.

@@ -14,6 +14,9 @@ func (r *runner) sweepLoop() {
 		survey := r.probes.survey
 		r.probes.survey.Expired = false
 		r.mu.Unlock()
+		if len(r.queues) > 0 {
+			r.sign(r.hard) // entries that are born leased need no claim
+		}
 		// A pass rests for long enough to take a small share of the time.
 		pass := func(at *time.Time, every time.Duration, step step) {
 			if started := time.Now(); !started.Before(*at) {

@@ -52,6 +52,9 @@ type Traits struct {
 	Branches int
 	// Preamble goes ahead of the hot statements, in their transaction.
 	Preamble string
+	// Variables is set where an INSERT parses and works out each row's values
+	// anew, and so is quicker if those that rows share come from a [Remember].
+	Variables bool
 	// IDStep is an expression for the distance between the ids of one INSERT, set
 	// where LastInsertId is the first of them. Elsewhere it is the last.
 	IDStep string

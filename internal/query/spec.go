@@ -93,6 +93,19 @@ func (t Take) Change(picked jet.BoolExpression) Spec {
 	return Update{Table: t.Select.From, Set: t.Set, Where: picked}
 }
 
+// Remember stores values in the session, for [Recall]. Only a database with
+// [Traits.Variables] renders it.
+type Remember struct {
+	Names  []string
+	Values []jet.Expression
+}
+
+// RecallPrefix begins the names of the session's variables.
+const RecallPrefix = "jetoutbox_"
+
+// Recall is a value that [Remember] has stored.
+func Recall(name string) jet.IntegerExpression { return jet.RawInt("@" + RecallPrefix + name) }
+
 // LockBuckets locks, in the order given and until the transaction ends, the
 // buckets in per-row parameter 0. It renders as "" where writers never overlap.
 type LockBuckets struct{ Table Table }
@@ -112,6 +125,7 @@ func (Insert) spec()      {}
 func (Update) spec()      {}
 func (Delete) spec()      {}
 func (Take) spec()        {}
+func (Remember) spec()    {}
 func (LockBuckets) spec() {}
 func (Catalog) spec()     {}
 func (After) spec()       {}

@@ -30,8 +30,8 @@ type Entries struct {
 
 	ID, Nonce, CreatedAt, RunAt, State       jet.ColumnInteger
 	Token, LeaseUntil, OrderHash, UniqueHash jet.ColumnInteger
-	Attempts, Losses, Crashes                jet.ColumnInteger
-	Name, Queue, Holder, OrderKey, UniqueKey jet.ColumnString
+	Attempts, Losses, Crashes, Holder        jet.ColumnInteger
+	Name, Queue, OrderKey, UniqueKey         jet.ColumnString
 	LastError, Errors, Meta                  jet.ColumnString
 	Payload                                  jet.ColumnBlob
 }

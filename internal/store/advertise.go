@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,8 +15,9 @@ import (
 // The kinds of control row that live processes keep fresh. Their amount is when
 // they expire. Processes share a row, so none may remove it as it stops.
 const (
-	kindHandler = "handler"
-	kindQueue   = "queue"
+	kindHandler  = "handler"
+	kindQueue    = "queue"
+	kindInstance = "instance"
 )
 
 // Notices is what the control table says of queues and names.
@@ -26,14 +28,15 @@ type Notices struct {
 }
 
 // timeLeft returns, by kind and name, how far each control row's amount is ahead of the clock.
-func (s *Store) timeLeft(ctx context.Context) (map[string]map[string]time.Duration, error) {
+func (s *Store) timeLeft(ctx context.Context, kinds ...string) (map[string]map[string]time.Duration, error) {
 	c := s.Control
-	left := map[string]map[string]time.Duration{kindPause: {}, kindHandler: {}, kindQueue: {}}
-	read := query.Select{
-		From: c.Table, Columns: columns(c.Kind, c.Name, c.Amount.SUB(query.Now())),
-		Where: c.Kind.IN(query.Word(kindPause), query.Word(kindHandler), query.Word(kindQueue)),
+	left := map[string]map[string]time.Duration{}
+	for _, kind := range kinds {
+		left[kind] = map[string]time.Duration{}
 	}
-	err := s.Select(ctx, read, nil, func(row dialects.Scanner) error {
+	var args query.Args
+	read := query.Select{From: c.Table, Columns: columns(c.Kind, c.Name, c.Amount.SUB(query.Now())), Where: oneOf(c.Kind, kinds, &args)}
+	err := s.Select(ctx, read, args, func(row dialects.Scanner) error {
 		var kind, name string
 		var micros int64
 		if err := row.Scan(&kind, &name, &micros); err != nil {
@@ -48,7 +51,7 @@ func (s *Store) timeLeft(ctx context.Context) (map[string]map[string]time.Durati
 // Notices returns the pauses, and what has been advertised and has not expired.
 func (s *Store) Notices(ctx context.Context) (Notices, error) {
 	var n Notices
-	left, err := s.timeLeft(ctx)
+	left, err := s.timeLeft(ctx, kindPause, kindHandler, kindQueue)
 	for kind, list := range map[string]*[]string{kindPause: &n.Paused, kindHandler: &n.Handlers, kindQueue: &n.Queues} {
 		for name, d := range left[kind] {
 			if d > 0 || kind == kindPause {
@@ -63,14 +66,20 @@ func (s *Store) Notices(ctx context.Context) (Notices, error) {
 // and removes what has expired. It leaves alone a row that has most of its life
 // ahead, so the writes do not grow with the number of processes.
 func (s *Store) Advertise(ctx context.Context, handlers, queues []string, life time.Duration) error {
+	return s.keepFresh(ctx, map[string][]string{kindHandler: handlers, kindQueue: queues}, life)
+}
+
+func (s *Store) keepFresh(ctx context.Context, names map[string][]string, life time.Duration) error {
+	kinds := slices.Sorted(maps.Keys(names))
 	for {
-		left, err := s.timeLeft(ctx)
+		left, err := s.timeLeft(ctx, kinds...)
 		if err != nil {
 			return err
 		}
-		statements := slices.Concat(
-			s.refresh(kindHandler, handlers, left[kindHandler], life),
-			s.refresh(kindQueue, queues, left[kindQueue], life))
+		var statements []dialects.Statement
+		for _, kind := range kinds {
+			statements = append(statements, s.refresh(kind, names[kind], left[kind], life)...)
+		}
 		if len(statements) == 0 {
 			return nil
 		}

@@ -18,9 +18,8 @@ const MaxInlinePayload = 16 << 10
 
 // Lease is the terms of a claim.
 type Lease struct {
-	Token  int64
-	Holder string
-	For    time.Duration
+	Token int64
+	For   time.Duration
 	// ExpiredBefore protects another holder's lease that ran out at or after this time.
 	ExpiredBefore int64
 }
@@ -48,7 +47,7 @@ func (s *Store) renderClaims() claimStatements {
 				e.Name, e.OrderKey, e.UniqueKey, e.Meta, e.Errors, size, jet.CASE().WHEN(small).THEN(e.Payload)),
 		},
 		// MySQL assigns from left to right, so losses must come before token.
-		Set: assign(e.Losses.SET(losses), e.Token.SET(query.Int(token)), e.Holder.SET(query.Text(holder)),
+		Set: assign(e.Losses.SET(losses), e.Token.SET(query.Int(token)), e.Holder.SET(query.Int(holder)),
 			e.LeaseUntil.SET(query.Now().ADD(query.Int(lease)))),
 	}
 	claimable := jet.AND(e.RunAt.LT_EQ(query.Now()), s.unheld(), e.LeaseUntil.LT(query.Int(expiredBefore)))
@@ -88,7 +87,7 @@ func (s *Store) claim(ctx context.Context, t taker, lease Lease, own ...any) ([]
 	var r Row
 	dest := []any{&r.ID.Seq, &r.ID.Nonce, &r.CreatedAt, &r.RunAt, &r.Attempts, &r.Losses, &r.Crashes,
 		&r.Name, &r.OrderKey, &r.UniqueKey, &r.Meta, &r.Errors, &r.Size, &r.Payload}
-	args := append([]any{lease.Token, lease.Holder, lease.For.Microseconds(), lease.ExpiredBefore}, own...)
+	args := append([]any{lease.Token, s.holder, lease.For.Microseconds(), lease.ExpiredBefore}, own...)
 	err := s.take(ctx, nil, taking{t, args, func(row dialects.Scanner) (int64, error) {
 		err := row.Scan(dest...)
 		if r.Size == 0 {

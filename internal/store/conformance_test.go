@@ -53,7 +53,7 @@ func (s *suite) put(list []*Draft, lease *Lease) []*Draft {
 }
 
 func terms() Lease {
-	return Lease{Token: NewToken(), Holder: "test", For: time.Minute, ExpiredBefore: math.MaxInt64}
+	return Lease{Token: NewToken(), For: time.Minute, ExpiredBefore: math.MaxInt64}
 }
 
 func (s *suite) claimAll(name string) (rows []*Row, held Held) {
@@ -98,11 +98,13 @@ func TestIDsAreRightWhenTheServerCountsInSteps(t *testing.T) {
 		assert.Equal(t, list[i].ID, row.ID)
 	}
 
-	s.idStep.Store(1) // the step changes under a running process
-	missed, err := s.Complete(t.Context(), Held{[]int64{s.put(drafts(2, nil), &lease)[0].ID.Seq}, []int64{lease.Token}}, true)
-	require.NoError(t, err)
-	assert.Len(t, missed, 1, "no guessed id passes the fence")
-	assert.EqualValues(t, 7, s.idStep.Load())
+	for _, n := range []int{2, recallRows} {
+		s.idStep.Store(1) // the step changes under a running process
+		missed, err := s.Complete(t.Context(), Held{[]int64{s.put(drafts(n, nil), &lease)[0].ID.Seq}, []int64{lease.Token}}, true)
+		require.NoError(t, err)
+		assert.Len(t, missed, 1, "no guessed id passes the fence")
+		assert.EqualValues(t, 7, s.idStep.Load())
+	}
 }
 
 func TestClaimTakesOnlyWhatIsDueFreeAndNamed(t *testing.T) {

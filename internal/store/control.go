@@ -14,6 +14,7 @@ const (
 	kindVersion = "version"
 	kindPause   = "pause"
 	kindTable   = "table"
+	kindLink    = "link"
 )
 
 func (s *Store) controlRow(args *query.Args, kind, name string) jet.BoolExpression {
@@ -48,21 +49,31 @@ func (s *Store) readControl(ctx context.Context, r dialects.Runner, kind, name s
 	return amount, err
 }
 
-// NoteTable records that a channel of this outbox has a table of its own.
-func (s *Store) NoteTable(ctx context.Context, table string) error {
-	if noted, err := s.readControl(ctx, s.db, kindTable, table); err != nil || noted != 0 {
+// note adds a row that says nothing but its name. It writes only the first time.
+func (s *Store) note(ctx context.Context, kind, name string) error {
+	if noted, err := s.readControl(ctx, s.db, kind, name); err != nil || noted != 0 {
 		return err
 	}
-	return s.addControl(ctx, kindTable, table, query.Now(), nil)
+	return s.addControl(ctx, kind, name, query.Now(), nil)
+}
+
+func (s *Store) noted(ctx context.Context, r dialects.Runner, kind string) (names []string, err error) {
+	c := s.Control
+	list := query.Select{From: c.Table, Columns: columns(c.Name), Where: c.Kind.EQ(query.Word(kind))}
+	err = dialects.Run(ctx, r, s.replanned(s.query(s.compile(list), collect(&names))))
+	return names, err
+}
+
+// NoteTable records that a channel of this outbox has a table of its own.
+func (s *Store) NoteTable(ctx context.Context, table string) error {
+	return s.note(ctx, kindTable, table)
 }
 
 // NotedTables returns the tables that NoteTable recorded and that still exist.
 func (s *Store) NotedTables(ctx context.Context) (tables []string, err error) {
-	c := s.Control
-	var noted []string
-	err = s.Select(ctx, query.Select{From: c.Table, Columns: columns(c.Name), Where: c.Kind.EQ(query.Word(kindTable))}, nil, collect(&noted))
+	noted, err := s.noted(ctx, s.db, kindTable)
 	for _, name := range noted {
-		table := query.Table{Schema: c.Table.Schema, Name: name}
+		table := query.Table{Schema: s.Control.Table.Schema, Name: name}
 		if err == nil && CheckTable(s.dialect, table) == nil {
 			var found []string
 			if found, err = s.catalog(ctx, s.db, table); len(found) > 0 {

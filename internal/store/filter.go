@@ -32,7 +32,8 @@ func states() []listener.State {
 // stateTests has a test for each of states but the last, which needs none.
 func (s *Store) stateTests(now jet.IntegerExpression) []jet.BoolExpression {
 	e := s.Entries
-	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.LastError.IS_NOT_NULL()}
+	// Not by the last error: MySQL reads rows far more slowly if it needs a blob of theirs.
+	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.Attempts.GT(query.Const(0))}
 }
 
 // stateOf is the place of an entry's state among states.

@@ -26,7 +26,7 @@ type returnStatements struct{ release, snooze, fail taker }
 func (s *Store) renderReturns() returnStatements {
 	e, zero := s.Entries, query.Const(0)
 	free := func(more ...jet.ColumnAssigment) []jet.ColumnAssigment {
-		return append(more, e.Token.SET(zero), e.LeaseUntil.SET(zero), e.Holder.SET(query.Word("")))
+		return append(more, e.Token.SET(zero), e.LeaseUntil.SET(zero), e.Holder.SET(zero))
 	}
 	const delay, state, charge, text, history query.Arg = 2, 3, 4, 5, 6
 	// The run ended, so the entry is no longer suspected of ending processes.

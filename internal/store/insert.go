@@ -30,7 +30,12 @@ const maxInsertBytes = 1 << 20
 // insertShape says which columns an INSERT names. The rest take their defaults.
 type insertShape struct {
 	many, mixed, leased, meta, timed, ordered, unique bool
+	// recalls: the time and the token come from a statement of their own.
+	recalls bool
 }
+
+// recallRows is the size from which that statement saves more than its round trip costs.
+const recallRows = 8
 
 // The arguments of an INSERT.
 const (
@@ -68,6 +73,10 @@ func (s *Store) renderInsert(shape insertShape) *query.Template {
 		return query.Arg(arg)
 	}
 	row := func(arg int) query.Position { return at(arg, shape.many) }
+	now, token := query.Now(), s.bornToken(shape.many)
+	if shape.recalls {
+		now, token = query.Recall("now"), query.Recall("token")
+	}
 
 	add(e.Nonce, query.Int(query.Arg(argNonce)))
 	add(e.CreatedAt, query.Int(query.Arg(argCreated)))
@@ -75,20 +84,15 @@ func (s *Store) renderInsert(shape insertShape) *query.Template {
 	add(e.Queue, query.Text(at(argQueue, shape.mixed)))
 	add(e.Payload, query.Blob(row(argPayload)))
 	if shape.timed {
-		due, notBefore := query.Now().ADD(query.Int(row(argDelay))), query.Int(row(argNotBefore))
+		due, notBefore := now.ADD(query.Int(row(argDelay))), query.Int(row(argNotBefore))
 		add(e.RunAt, jet.CASE().WHEN(notBefore.GT(due)).THEN(notBefore).ELSE(due))
 	} else {
-		add(e.RunAt, query.Now())
+		add(e.RunAt, now)
 	}
 	if shape.leased {
-		var token jet.Expression = query.Int(query.Arg(argToken))
-		if shape.many && s.traits.IDStep != "" {
-			// Should the step have changed, no fence may match the ids we work out.
-			token = jet.CASE().WHEN(jet.RawInt(s.traits.IDStep).EQ(query.Const(1))).THEN(token).ELSE(query.Const(-1))
-		}
 		add(e.Token, token)
-		add(e.Holder, query.Text(query.Arg(argHolder)))
-		add(e.LeaseUntil, query.Now().ADD(query.Int(query.Arg(argLease))))
+		add(e.Holder, query.Int(query.Arg(argHolder)))
+		add(e.LeaseUntil, now.ADD(query.Int(query.Arg(argLease))))
 	}
 	if shape.meta {
 		add(e.Meta, query.Text(row(argMeta)))
@@ -106,6 +110,22 @@ func (s *Store) renderInsert(shape insertShape) *query.Template {
 	return t
 }
 
+func (s *Store) bornToken(many bool) jet.IntegerExpression {
+	token := query.Int(query.Arg(argToken))
+	if !many || s.traits.IDStep == "" {
+		return token
+	}
+	// Should the step have changed, no fence may match the ids we work out.
+	return jet.IntExp(jet.CASE().WHEN(jet.RawInt(s.traits.IDStep).EQ(query.Const(1))).THEN(token).ELSE(query.Const(-1)))
+}
+
+func (s *Store) renderRemember() *query.Template {
+	if !s.traits.Variables {
+		return nil
+	}
+	return s.compile(query.Remember{Names: []string{"now", "token"}, Values: columns(query.Now(), s.bornToken(true))})
+}
+
 // Insert returns the statements that store the drafts, in order; with a lease,
 // as already claimed. The ids are there once the statements have run.
 //
@@ -121,7 +141,7 @@ func (s *Store) Insert(drafts []*Draft, lease *Lease) []dialects.Statement {
 			size += len(drafts[n].Payload) + len(drafts[n].Meta)
 			n++
 		}
-		statements = append(statements, s.insertChunk(drafts[:n], lease))
+		statements = s.appendChunk(statements, drafts[:n], lease)
 		drafts = drafts[n:]
 	}
 	return statements
@@ -139,9 +159,9 @@ func (s *Store) insertRows(lease *Lease) int {
 	return s.traits.Rows
 }
 
-func (s *Store) insertChunk(drafts []*Draft, lease *Lease) dialects.Statement {
+func (s *Store) appendChunk(statements []dialects.Statement, drafts []*Draft, lease *Lease) []dialects.Statement {
 	first := drafts[0]
-	shape := insertShape{many: len(drafts) > 1, leased: lease != nil}
+	shape := insertShape{many: len(drafts) > 1, leased: lease != nil, recalls: s.remember != nil && len(drafts) >= recallRows}
 	for _, d := range drafts {
 		shape.mixed = shape.mixed || d.Name != first.Name || d.Queue != first.Queue
 		shape.meta = shape.meta || len(d.Meta) > 0
@@ -150,7 +170,7 @@ func (s *Store) insertChunk(drafts []*Draft, lease *Lease) dialects.Statement {
 		shape.unique = shape.unique || d.UniqueKey != ""
 	}
 	var args [insertArgs]any
-	args[argNonce], args[argCreated] = first.ID.Nonce, first.CreatedAt
+	args[argNonce], args[argCreated], args[argToken] = first.ID.Nonce, first.CreatedAt, int64(0)
 	args[argName], args[argQueue] = first.Name, first.Queue
 	args[argPayload] = column(drafts, func(d *Draft) []byte { return d.Payload })
 	if shape.mixed {
@@ -158,7 +178,7 @@ func (s *Store) insertChunk(drafts []*Draft, lease *Lease) dialects.Statement {
 		args[argQueue] = column(drafts, func(d *Draft) string { return d.Queue })
 	}
 	if shape.leased {
-		args[argToken], args[argHolder], args[argLease] = lease.Token, lease.Holder, lease.For.Microseconds()
+		args[argToken], args[argHolder], args[argLease] = lease.Token, s.holder, lease.For.Microseconds()
 	}
 	if shape.meta {
 		args[argMeta] = column(drafts, func(d *Draft) string { return string(d.Meta) })
@@ -175,9 +195,12 @@ func (s *Store) insertChunk(drafts []*Draft, lease *Lease) dialects.Statement {
 		args[argUniqueHash] = column(drafts, func(d *Draft) int64 { return d.UniqueHash() })
 		args[argUniqueKey] = column(drafts, func(d *Draft) string { return d.UniqueKey })
 	}
+	if shape.recalls {
+		statements = append(statements, s.bind(s.remember, args[:]...))
+	}
 	statement := s.bind(s.renderInsert(shape), args[:]...)
 	s.captureIDs(&statement, drafts)
-	return statement
+	return append(statements, statement)
 }
 
 func (s *Store) captureIDs(statement *dialects.Statement, drafts []*Draft) {

@@ -4,6 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -51,19 +55,33 @@ func (s *Store) Removal(id, token int64) dialects.Statement {
 	return statement
 }
 
-// ByKey returns the ids of a name's entries, by those of the unique keys that have one.
-func (s *Store) ByKey(ctx context.Context, tx dialects.Runner, name string, keys []string) (map[string]int64, error) {
-	found := map[string]int64{}
-	err := s.byHash(ctx, tx, s.uniques.links.byKey, name, keys, func(key string, id int64) { found[key] = id })
+func linkPrefix(rows string) string { return strconv.FormatInt(hash(rows), 16) + " " }
+
+// NoteLink records that a name's entries stand for rows, which is any text that
+// tells one set of rows from another. Several names may share them.
+func (s *Store) NoteLink(ctx context.Context, rows, name string) error {
+	return s.note(ctx, kindLink, linkPrefix(rows)+name)
+}
+
+// Linked returns the ids of the entries that stand for some of rows, under any
+// name, by those of the unique keys that have one.
+func (s *Store) Linked(ctx context.Context, tx dialects.Runner, rows string, keys []string) (map[string][]int64, error) {
+	links, err := s.noted(ctx, tx, kindLink)
+	found := map[string][]int64{}
+	for _, link := range links {
+		if name, ok := strings.CutPrefix(link, linkPrefix(rows)); ok && err == nil {
+			err = s.byHash(ctx, tx, s.uniques.links.byKey, name, keys, func(key string, id int64) { found[key] = append(found[key], id) })
+		}
+	}
 	return found, err
 }
 
-// Supersede deletes the entries with the unique keys, even held ones, whose
+// Supersede deletes the entries that [Store.Linked] finds, even held ones, whose
 // holders can then commit nothing.
-func (s *Store) Supersede(ctx context.Context, tx dialects.Runner, name string, keys []string) error {
-	var ids []int64
-	if err := s.byHash(ctx, tx, s.uniques.links.byKey, name, keys, func(_ string, id int64) { ids = append(ids, id) }); err != nil {
+func (s *Store) Supersede(ctx context.Context, tx dialects.Runner, rows string, keys []string) error {
+	found, err := s.Linked(ctx, tx, rows, keys)
+	if err != nil {
 		return err
 	}
-	return s.eachChunk(ctx, tx, s.uniques.links.drop, ids, nil)
+	return s.eachChunk(ctx, tx, s.uniques.links.drop, slices.Concat(slices.Collect(maps.Values(found))...), nil)
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -60,28 +59,37 @@ func (s *Store) listAmong(ctx context.Context, f Filter, ids []int64, limit int)
 		e.Name, e.Queue, e.OrderKey, e.UniqueKey, e.LastError, e.Errors, e.Meta, e.Payload)
 	if f.State == listener.Archived {
 		list.OrderBy = orderBy(a.ID)
-		list.Columns = columns(a.ID, a.Nonce, a.CreatedAt, a.FinishedAt, a.Attempts, query.Const(0), query.Word(""),
+		list.Columns = columns(a.ID, a.Nonce, a.CreatedAt, a.FinishedAt, a.Attempts, query.Const(0), query.Const(0),
 			a.Name, a.Queue, a.OrderKey, a.UniqueKey, a.LastError, a.Errors, a.Meta, a.Payload)
 	}
 	if f.OmitPayload {
 		list.Columns[len(list.Columns)-1] = jet.NULL
 	}
 	var entries []Listed
+	held := map[int]int64{}
 	err := s.Select(ctx, list, args, func(row dialects.Scanner) error {
 		var l Listed
 		var state int
+		var holder int64
 		var lastError []byte
-		err := row.Scan(&l.ID.Seq, &l.ID.Nonce, &l.CreatedAt, &l.RunAt, &l.Attempts, &state, &l.Holder,
+		err := row.Scan(&l.ID.Seq, &l.ID.Nonce, &l.CreatedAt, &l.RunAt, &l.Attempts, &state, &holder,
 			&l.Name, &l.Queue, &l.OrderKey, &l.UniqueKey, &lastError, &l.Errors, &l.Meta, &l.Payload)
 		l.State, l.LastError = states()[state], string(lastError)
 		if f.State == listener.Archived {
 			l.State = f.State
 		}
-		if l.Holder = strings.TrimRight(l.Holder, "\x00"); l.State != listener.Running { // MySQL pads it
-			l.Holder = ""
+		if l.State == listener.Running {
+			held[len(entries)] = holder
 		}
 		entries = append(entries, l)
 		return err
 	})
+	if err != nil || len(held) == 0 {
+		return entries, err
+	}
+	names, err := s.holders(ctx)
+	for i, holder := range held {
+		entries[i].Holder = names[holder]
+	}
 	return entries, err
 }

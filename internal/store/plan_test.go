@@ -3,7 +3,6 @@ package store
 import (
 	"database/sql"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +48,22 @@ func (s *suite) explain(statement dialects.Statement) string {
 	return plan.String()
 }
 
+func TestStartingRetentionReadsOnlyTheKeysNamed(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		keys, hashes := make([]string, 3000), make([]int64, 3000)
+		for i := range keys {
+			keys[i] = fmt.Sprint(i)
+			hashes[i] = uniqueHash("a", keys[i])
+		}
+		require.NoError(t, s.transact(t.Context(), nil, func(r dialects.Runner) error {
+			return dialects.Run(t.Context(), r, s.bind(s.uniques.insertAll, hashes, "a", keys, int64(1)))
+		}))
+		plan := s.explain(s.bind(s.uniques.retain.pick, hashes[:999]))
+		assert.Regexp(t, "(?i)primary|pkey", plan)
+		assert.NotRegexp(t, `Seq Scan|SCAN box_unique|\|box_unique\|+(ALL|index)\|`, plan)
+	})
+}
+
 func TestHotStatementsStayOnTheirIndexes(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
 		analyze := func() {
@@ -61,7 +76,7 @@ func TestHotStatementsStayOnTheirIndexes(t *testing.T) {
 				index     string
 				statement dialects.Statement
 			}{
-				{"ready", s.bind(s.claims.scan.pick, l.Token, l.Holder, int64(1), l.ExpiredBefore, "a", int64(1), int64(1), int64(100))},
+				{"ready", s.bind(s.claims.scan.pick, l.Token, s.holder, int64(1), l.ExpiredBefore, "a", int64(1), int64(1), int64(100))},
 				{"ready", s.bind(s.probe, []string{"a", "b"}, int64(0))},
 				{"ordered", s.bind(s.orders.fronts, []int64{key, 2}, []int64{0, 0}, []int64{5, 5})},
 				{"primary|pkey", s.bind(s.leases.renew.pick, ids, ids, int64(1))},
@@ -76,15 +91,13 @@ func TestHotStatementsStayOnTheirIndexes(t *testing.T) {
 		analyze()
 		check("nearly empty")
 
-		size := 4000
-		if os.Getenv("JETOUTBOX_TEST_FULL") != "" {
-			size = 1_000_000
-		}
-		for range size / 2000 {
+		for range testdb.Scaled(4000, 1_000_000) / 2000 {
 			s.put(drafts(2000, func(i int, d *Draft) {
 				d.OrderKey, d.Delay, d.Name = "k", time.Duration(i%2)*time.Hour, fmt.Sprintf("%c", 'a'+i%3)
 			}), nil)
 		}
+		_, err := s.db.ExecContext(t.Context(), "UPDATE box SET state = -1 WHERE id % 5 = 0")
+		require.NoError(t, err)
 		check("full, with the statistics of the empty table")
 		analyze()
 		check("full")

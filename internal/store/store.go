@@ -31,6 +31,8 @@ const (
 // Config says which tables a Store works on.
 type Config struct {
 	Table query.Table
+	// Instance names this process as the holder of its leases.
+	Instance string
 	// Archive is how long finished entries are kept; zero keeps none.
 	Archive time.Duration
 	// ClockOffset, if set, is added to the database's clock.
@@ -45,6 +47,7 @@ type Store struct {
 	sql     query.Dialect
 	traits  query.Traits
 	config  Config
+	holder  int64
 	idStep  atomic.Int64
 
 	claims    claimStatements
@@ -55,12 +58,13 @@ type Store struct {
 	uniques   uniqueStatements
 	purges    [2]taker
 	probe     *query.Template
+	remember  *query.Template
 	inserts   sync.Map // insertShape to *query.Template
 }
 
 // New renders the statements. It does not touch the database.
 func New(db *sql.DB, d dialects.Dialect, config Config) *Store {
-	s := &Store{db: db, dialect: d, sql: d.Storage(), config: config}
+	s := &Store{db: db, dialect: d, sql: d.Storage(), config: config, holder: holderOf(config.Instance)}
 	s.traits = s.sql.Traits()
 	s.Tables = query.NewTables(s.sql.Generated(), config.Table)
 	s.idStep.Store(1)
@@ -72,6 +76,7 @@ func New(db *sql.DB, d dialects.Dialect, config Config) *Store {
 	s.uniques = s.renderUniques()
 	s.purges = s.renderPurges()
 	s.probe = s.renderProbe()
+	s.remember = s.renderRemember()
 	return s
 }
 

@@ -72,7 +72,8 @@ func (s *Store) renderUniques() uniqueStatements {
 			Only: u.ExpiresAt.SUB(query.Const(0)).EQ(query.Const(forever)),
 			Select: query.Select{
 				From: u.Table, Index: query.Primary, Columns: columns(u.Hash),
-				Where: query.In(u.Hash, 0).AND(entry.IS_NULL()),
+				// Needing only the key's columns, MySQL may read the whole key instead.
+				Where: jet.AND(query.In(u.Hash, 0), u.Retention.GT_EQ(query.Const(0)), entry.IS_NULL()),
 			},
 		}, 1),
 	}

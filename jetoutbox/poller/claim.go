@@ -87,7 +87,7 @@ func (p *Poller[T]) take(ctx context.Context, candidates []string, limit int) (n
 		}
 		// A row that somebody has reset to new may still have an entry.
 		keys := p.keys(ids)
-		if err := p.engine.Store.Supersede(ctx, tx, p.name, keys); err != nil {
+		if err := p.engine.Store.Supersede(ctx, tx, p.table.identity(), keys); err != nil {
 			return err
 		}
 		drafts := make([]*store.Draft, n)

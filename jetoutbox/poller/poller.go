@@ -82,7 +82,7 @@ func (p *Poller[T]) configure(ctx context.Context, outbox *jetoutbox.Outbox, cfg
 		return err
 	}
 	p.wrapped, p.engine.Queue.Lanes[0].Handle = p.task.Wrap(p.handle), p.work
-	return nil
+	return p.engine.Store.NoteLink(ctx, p.table.identity(), p.name)
 }
 
 func (p *Poller[T]) error(err error) error { return fmt.Errorf("%s: %w", p.name, err) }

@@ -244,6 +244,27 @@ func TestOnlyRowsWithoutAnEntryAreStrays(t *testing.T) {
 	})
 }
 
+func TestARowInProgressUnderAnotherNameIsNoStray(t *testing.T) {
+	each(t, func(t *testing.T, a *app) {
+		a.add(1, 1, 1)
+		old := start(a, "old", a.config(func(context.Context, *txctx.Tx, Messages) error {
+			return jetoutbox.Permanent(errors.New("no"))
+		}))
+		a.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead}, 1)
+		old.Stop()
+		a.add(2, 2, 1)
+		a.Exec("UPDATE messages SET state = 'busy' WHERE id = 2")
+
+		start(a, "renamed", a.config(effect))
+		a.await("SELECT id FROM effects", 2)
+		assert.Equal(t, []int{1}, a.Ints("SELECT id FROM messages WHERE state = 'busy'"))
+
+		a.Exec("UPDATE messages SET state = 'new' WHERE id = 1")
+		a.awaitDone(2)
+		a.AwaitCount(jetoutbox.Filter{}, 0) // the other name's dead letter is superseded
+	})
+}
+
 func TestRowsThatTheApplicationHasLockedHoldUpNoOthers(t *testing.T) {
 	t.Parallel()
 	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {

@@ -43,7 +43,7 @@ func (p *Poller[T]) freeStrays(ctx context.Context) error {
 				}
 				p.Wake(ctx)
 				tx.AfterCommit(func(ctx context.Context) {
-					p.engine.Logger.WarnContext(ctx, "jetoutbox: rows in progress without an entry are new again; other software, or a poller of another name, must not share that state",
+					p.engine.Logger.WarnContext(ctx, "jetoutbox: rows in progress without an entry are new again; other software must not share that state",
 						"name", p.name, "rows", len(strays))
 				})
 				return dialects.Run(ctx, tx, t.mark(strays, t.state.taken, t.state.fresh)...)
@@ -56,6 +56,6 @@ func (p *Poller[T]) freeStrays(ctx context.Context) error {
 }
 
 func (p *Poller[T]) withoutEntry(ctx context.Context, db dialects.Runner, ids []string) ([]string, error) {
-	entries, err := p.engine.Store.ByKey(ctx, db, p.name, p.keys(ids))
-	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return entries[p.task.Key("", id)] != 0 }), err
+	entries, err := p.engine.Store.Linked(ctx, db, p.table.identity(), p.keys(ids))
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return entries[p.task.Key("", id)] != nil }), err
 }

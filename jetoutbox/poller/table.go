@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -24,6 +25,12 @@ type table struct {
 	archive  Table
 	moved    jet.ColumnList
 	counters []counter
+}
+
+// identity is the same for all pollers whose rows in progress look alike. It is
+// stored, so it must never change.
+func (t *table) identity() string {
+	return strings.Join([]string{t.table.SchemaName(), t.table.TableName(), t.id.Name(), t.state.column.Name(), t.state.taken.text}, "\x00")
 }
 
 // stateIs is for the table alone, in a form that no index serves, to keep a planner on the id's.

@@ -13,9 +13,9 @@ CREATE TABLE {{table}} (
     attempts    integer NOT NULL DEFAULT 0,
     losses      integer NOT NULL DEFAULT 0,
     crashes     integer NOT NULL DEFAULT 0,
+    holder      integer NOT NULL DEFAULT 0,
     name        text COLLATE "C" NOT NULL,
     queue       text COLLATE "C" NOT NULL,
-    holder      text NOT NULL DEFAULT '',
     order_key   text COLLATE "C" NOT NULL DEFAULT '',
     unique_key  text COLLATE "C" NOT NULL DEFAULT '',
     last_error  text,
@@ -28,7 +28,7 @@ ALTER TABLE {{table}} ALTER COLUMN payload SET STORAGE EXTERNAL;
 
 CREATE INDEX {{name_ready}} ON {{table}} (name, run_at, id) WHERE state = 0;
 
-CREATE INDEX {{name_aside}} ON {{table}} (state, name) WHERE state <> 0;
+CREATE INDEX {{name_aside}} ON {{table}} (state, name, id) WHERE state <> 0;
 
 CREATE INDEX {{name_ordered}} ON {{table}} (order_hash, id) WHERE order_hash IS NOT NULL;
 

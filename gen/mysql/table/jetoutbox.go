@@ -29,9 +29,9 @@ type jetoutboxTable struct {
 	Attempts   mysql.ColumnInteger
 	Losses     mysql.ColumnInteger
 	Crashes    mysql.ColumnInteger
+	Holder     mysql.ColumnInteger
 	Name       mysql.ColumnString
 	Queue      mysql.ColumnString
-	Holder     mysql.ColumnString
 	OrderKey   mysql.ColumnString
 	UniqueKey  mysql.ColumnString
 	LastError  mysql.ColumnString
@@ -91,17 +91,17 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		AttemptsColumn   = mysql.IntegerColumn("attempts")
 		LossesColumn     = mysql.IntegerColumn("losses")
 		CrashesColumn    = mysql.IntegerColumn("crashes")
+		HolderColumn     = mysql.IntegerColumn("holder")
 		NameColumn       = mysql.StringColumn("name")
 		QueueColumn      = mysql.StringColumn("queue")
-		HolderColumn     = mysql.StringColumn("holder")
 		OrderKeyColumn   = mysql.StringColumn("order_key")
 		UniqueKeyColumn  = mysql.StringColumn("unique_key")
 		LastErrorColumn  = mysql.StringColumn("last_error")
 		ErrorsColumn     = mysql.StringColumn("errors")
 		MetaColumn       = mysql.StringColumn("meta")
 		PayloadColumn    = mysql.BlobColumn("payload")
-		allColumns       = mysql.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, NameColumn, QueueColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		mutableColumns   = mysql.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, NameColumn, QueueColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		allColumns       = mysql.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		mutableColumns   = mysql.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
 		defaultColumns   = mysql.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
 	)
 
@@ -121,9 +121,9 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		Attempts:   AttemptsColumn,
 		Losses:     LossesColumn,
 		Crashes:    CrashesColumn,
+		Holder:     HolderColumn,
 		Name:       NameColumn,
 		Queue:      QueueColumn,
-		Holder:     HolderColumn,
 		OrderKey:   OrderKeyColumn,
 		UniqueKey:  UniqueKeyColumn,
 		LastError:  LastErrorColumn,

@@ -29,9 +29,9 @@ type jetoutboxTable struct {
 	Attempts   postgres.ColumnInteger
 	Losses     postgres.ColumnInteger
 	Crashes    postgres.ColumnInteger
+	Holder     postgres.ColumnInteger
 	Name       postgres.ColumnString
 	Queue      postgres.ColumnString
-	Holder     postgres.ColumnString
 	OrderKey   postgres.ColumnString
 	UniqueKey  postgres.ColumnString
 	LastError  postgres.ColumnString
@@ -91,17 +91,17 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		AttemptsColumn   = postgres.IntegerColumn("attempts")
 		LossesColumn     = postgres.IntegerColumn("losses")
 		CrashesColumn    = postgres.IntegerColumn("crashes")
+		HolderColumn     = postgres.IntegerColumn("holder")
 		NameColumn       = postgres.StringColumn("name")
 		QueueColumn      = postgres.StringColumn("queue")
-		HolderColumn     = postgres.StringColumn("holder")
 		OrderKeyColumn   = postgres.StringColumn("order_key")
 		UniqueKeyColumn  = postgres.StringColumn("unique_key")
 		LastErrorColumn  = postgres.StringColumn("last_error")
 		ErrorsColumn     = postgres.StringColumn("errors")
 		MetaColumn       = postgres.StringColumn("meta")
 		PayloadColumn    = postgres.ByteaColumn("payload")
-		allColumns       = postgres.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, NameColumn, QueueColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		mutableColumns   = postgres.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, NameColumn, QueueColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		allColumns       = postgres.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		mutableColumns   = postgres.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
 		defaultColumns   = postgres.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
 	)
 
@@ -121,9 +121,9 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		Attempts:   AttemptsColumn,
 		Losses:     LossesColumn,
 		Crashes:    CrashesColumn,
+		Holder:     HolderColumn,
 		Name:       NameColumn,
 		Queue:      QueueColumn,
-		Holder:     HolderColumn,
 		OrderKey:   OrderKeyColumn,
 		UniqueKey:  UniqueKeyColumn,
 		LastError:  LastErrorColumn,

@@ -29,9 +29,9 @@ type jetoutboxTable struct {
 	Attempts   sqlite.ColumnInteger
 	Losses     sqlite.ColumnInteger
 	Crashes    sqlite.ColumnInteger
+	Holder     sqlite.ColumnInteger
 	Name       sqlite.ColumnString
 	Queue      sqlite.ColumnString
-	Holder     sqlite.ColumnString
 	OrderKey   sqlite.ColumnString
 	UniqueKey  sqlite.ColumnString
 	LastError  sqlite.ColumnString
@@ -91,17 +91,17 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		AttemptsColumn   = sqlite.IntegerColumn("attempts")
 		LossesColumn     = sqlite.IntegerColumn("losses")
 		CrashesColumn    = sqlite.IntegerColumn("crashes")
+		HolderColumn     = sqlite.IntegerColumn("holder")
 		NameColumn       = sqlite.StringColumn("name")
 		QueueColumn      = sqlite.StringColumn("queue")
-		HolderColumn     = sqlite.StringColumn("holder")
 		OrderKeyColumn   = sqlite.StringColumn("order_key")
 		UniqueKeyColumn  = sqlite.StringColumn("unique_key")
 		LastErrorColumn  = sqlite.StringColumn("last_error")
 		ErrorsColumn     = sqlite.StringColumn("errors")
 		MetaColumn       = sqlite.StringColumn("meta")
 		PayloadColumn    = sqlite.BlobColumn("payload")
-		allColumns       = sqlite.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, NameColumn, QueueColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		mutableColumns   = sqlite.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, NameColumn, QueueColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		allColumns       = sqlite.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		mutableColumns   = sqlite.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
 		defaultColumns   = sqlite.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
 	)
 
@@ -121,9 +121,9 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		Attempts:   AttemptsColumn,
 		Losses:     LossesColumn,
 		Crashes:    CrashesColumn,
+		Holder:     HolderColumn,
 		Name:       NameColumn,
 		Queue:      QueueColumn,
-		Holder:     HolderColumn,
 		OrderKey:   OrderKeyColumn,
 		UniqueKey:  UniqueKeyColumn,
 		LastError:  LastErrorColumn,

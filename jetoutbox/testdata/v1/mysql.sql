@@ -16,9 +16,9 @@ CREATE TABLE IF NOT EXISTS `jetoutbox` (
     attempts    int NOT NULL DEFAULT 0,
     losses      int NOT NULL DEFAULT 0,
     crashes     int NOT NULL DEFAULT 0,
+    holder      int NOT NULL DEFAULT 0,
     name        varbinary(255) NOT NULL,
     queue       varbinary(255) NOT NULL,
-    holder      binary(64) NOT NULL DEFAULT '',
     order_key   varbinary(512) NOT NULL DEFAULT '',
     unique_key  varbinary(512) NOT NULL DEFAULT '',
     last_error  blob,
@@ -77,30 +77,31 @@ SELECT high.n * 32 + low.n FROM digit high, digit low;
 
 INSERT IGNORE INTO `jetoutbox_control` (kind, name, amount) VALUES ('version', '', 1);
 
-INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, name, queue, holder, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 280391745449027, 1798762200285346, 1798762200325224, -1, 0, 0, NULL, NULL, 1, 0, 0, 'main', 'default', '', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.30717Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, '[{"N":2,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(3, 209484600654692, 1798762200288522, 1798769400329013, 0, 0, 0, NULL, NULL, 1, 0, 0, 'main', 'default', '', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.30719Z","attempt":1,"error":"try later"}]', NULL, '[{"N":3,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(4, 268726834709555, 1798762200289577, 1798769400354194, 0, 0, 0, 3799330469309113781, NULL, 1, 0, 0, 'main', 'default', '', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.313727Z","attempt":1,"error":"try later"}]', NULL, '[{"N":4,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(5, 147644500804293, 1798762200290602, 1798762200290830, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 'slow', 'slow', '', 'blocked', '', NULL, NULL, NULL, '[{"N":5,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(6, 234160686311739, 1798762200291235, 1798762200291517, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 'main', 'default', '', 'blocked', '', NULL, NULL, NULL, '[{"N":6,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(7, 243845897091331, 1798762200373581, 1798762200374065, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, '@orders', '@orders', '', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', '{"n":1}'),
-(8, 243845897091331, 1798762200373581, 1798762200374065, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, '@orders', '@orders', '', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', 'not JSON'),
-(9, 263160191061613, 1798762200398217, 1798762200399270, 0, 3496921034341472617, 1798762275080748, 6991545018380299719, NULL, 0, 0, 0, 'slow', 'slow', 'v1', 'held', '', NULL, NULL, NULL, '[{"N":7,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(10, 228658585013120, 1798762200408377, 1798762200408828, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 'main', 'default', '', 'held', '', NULL, NULL, NULL, '[{"N":8,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(11, 182929169643057, 1798762200410492, 1798762200410527, 0, 0, 0, NULL, NULL, 0, 0, 0, 'main', 'default', '', '', '', NULL, NULL, NULL, '[{"N":9,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(12, 209074093035817, 1798762200419984, 1798762200420390, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 'main', 'default', '', '', 'in use', NULL, NULL, NULL, '[{"N":10,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(13, 246890186832346, 1798762200429055, 1798769400436333, 0, 0, 0, NULL, NULL, 0, 0, 0, 'main', 'default', '', '', '', NULL, NULL, NULL, '[{"N":11,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(14, 163887488881578, 1798762200439914, 1798762200443303, 0, 0, 0, NULL, NULL, 0, 0, 0, 'paused', 'paused', '', '', '', NULL, NULL, NULL, '[{"N":12,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
+INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
+(2, 152687951283568, 1798762200036312, 1798762200049082, -1, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.045461Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, '[{"N":2,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(3, 220070664850527, 1798762200036786, 1798769400049407, 0, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.045477Z","attempt":1,"error":"try later"}]', NULL, '[{"N":3,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(4, 234514225250165, 1798762200037170, 1798769400049739, 0, 0, 0, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.047845Z","attempt":1,"error":"try later"}]', NULL, '[{"N":4,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(5, 251029270320571, 1798762200037728, 1798762200037928, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, '[{"N":5,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(6, 252080572421823, 1798762200038228, 1798762200038383, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, '[{"N":6,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(7, 152524170467541, 1798762200051981, 1798762200052286, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', '{"n":1}'),
+(8, 152524170467541, 1798762200051981, 1798762200052286, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', 'not JSON'),
+(9, 271284124535913, 1798762200062495, 1798762200062663, 0, 2095133994223759576, 1798762275007900, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, '[{"N":7,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(10, 207705000898089, 1798762200063041, 1798762200063210, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, '[{"N":8,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(11, 169939743967578, 1798762200063506, 1798762200063534, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":9,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(12, 169860420151884, 1798762200064030, 1798762200064062, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, '[{"N":10,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(13, 257270879209149, 1798762200064343, 1798769400064437, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":11,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(14, 166652937714104, 1798762200064726, 1798762200064759, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, '[{"N":12,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000366936, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000050599, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 172116943022939, 1798762200278276, 1798762200314513, 1798848600314513, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, '[{"N":1,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
+(1, 242664691649149, 1798762200034738, 1798762200047841, 1798848600047841, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, '[{"N":1,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
 
 INSERT INTO jetoutbox_control (kind, name, amount) VALUES
-('handler', 'slow', 1798762440065115),
-('pause', 'paused', 1798762200379018),
-('queue', 'slow', 1798762440066440),
-('tick', 'hourly', 1798762200263890);
+('handler', 'slow', 1798762440008614),
+('instance', 'v1', 1798765800044302),
+('pause', 'paused', 1798762200053781),
+('queue', 'slow', 1798762440008811),
+('tick', 'hourly', 1798762200033674);

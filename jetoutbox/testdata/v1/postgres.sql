@@ -14,9 +14,9 @@ CREATE TABLE "jetoutbox" (
     attempts    integer NOT NULL DEFAULT 0,
     losses      integer NOT NULL DEFAULT 0,
     crashes     integer NOT NULL DEFAULT 0,
+    holder      integer NOT NULL DEFAULT 0,
     name        text COLLATE "C" NOT NULL,
     queue       text COLLATE "C" NOT NULL,
-    holder      text NOT NULL DEFAULT '',
     order_key   text COLLATE "C" NOT NULL DEFAULT '',
     unique_key  text COLLATE "C" NOT NULL DEFAULT '',
     last_error  text,
@@ -29,7 +29,7 @@ ALTER TABLE "jetoutbox" ALTER COLUMN payload SET STORAGE EXTERNAL;
 
 CREATE INDEX "jetoutbox_ready" ON "jetoutbox" (name, run_at, id) WHERE state = 0;
 
-CREATE INDEX "jetoutbox_aside" ON "jetoutbox" (state, name) WHERE state <> 0;
+CREATE INDEX "jetoutbox_aside" ON "jetoutbox" (state, name, id) WHERE state <> 0;
 
 CREATE INDEX "jetoutbox_ordered" ON "jetoutbox" (order_hash, id) WHERE order_hash IS NOT NULL;
 
@@ -75,32 +75,33 @@ CREATE TABLE "jetoutbox_control" (
 
 INSERT INTO "jetoutbox_control" (kind, name, amount) VALUES ('version', '', 1);
 
-INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, name, queue, holder, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 249458975528263, 1798762200154073, 1798762200238207, -1, 0, 0, NULL, NULL, 1, 0, 0, 'main', 'default', '', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.212477Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(3, 177825096968897, 1798762200156716, 1798769400238291, 0, 0, 0, NULL, NULL, 1, 0, 0, 'main', 'default', '', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.212538Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(4, 193430037766165, 1798762200157626, 1798769400238342, 0, 0, 0, 3799330469309113781, NULL, 1, 0, 0, 'main', 'default', '', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.219163Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(5, 237248736900684, 1798762200166578, 1798762200169875, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 'slow', 'slow', '', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(6, 210856362114419, 1798762200172704, 1798762200172982, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 'main', 'default', '', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(7, 260463791626197, 1798762200252284, 1798762200256224, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, '@orders', '@orders', '', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
-(8, 260463791626197, 1798762200252284, 1798762200256224, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, '@orders', '@orders', '', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
-(9, 153188762047526, 1798762200265941, 1798762200267573, 0, 4380781384644452626, 1798762275113587, 6991545018380299719, NULL, 0, 0, 0, 'slow', 'slow', 'v1', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(10, 211037228747172, 1798762200267847, 1798762200269033, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 'main', 'default', '', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(11, 160143067272281, 1798762200269345, 1798762200271345, 0, 0, 0, NULL, NULL, 0, 0, 0, 'main', 'default', '', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(12, 169654171459155, 1798762200286427, 1798762200288682, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 'main', 'default', '', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(13, 146960182335652, 1798762200295581, 1798769400297454, 0, 0, 0, NULL, NULL, 0, 0, 0, 'main', 'default', '', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(14, 202667140492535, 1798762200300613, 1798762200301673, 0, 0, 0, NULL, NULL, 0, 0, 0, 'paused', 'paused', '', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
+(2, 203793472047807, 1798762200027055, 1798762200046026, -1, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.039031Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(3, 256654057785446, 1798762200028276, 1798769400046108, 0, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.039047Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(4, 192752821159077, 1798762200028479, 1798769400046150, 0, 0, 0, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.040489Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(5, 166108907544681, 1798762200029219, 1798762200029342, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(6, 280779285903204, 1798762200029483, 1798762200029608, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(7, 197083330545159, 1798762200048638, 1798762200049978, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
+(8, 197083330545159, 1798762200048638, 1798762200049978, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
+(9, 206609334103346, 1798762200059766, 1798762200060276, 0, 1918156481676813590, 1798762275016361, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(10, 141348773752705, 1798762200060563, 1798762200060729, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(11, 274101574440166, 1798762200060870, 1798762200061238, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(12, 243571568493879, 1798762200061820, 1798762200062107, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(13, 203357691600636, 1798762200062237, 1798769400062654, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(14, 250359685354918, 1798762200062834, 1798762200062947, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000239629, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000047010, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 270019130624880, 1798762200148577, 1798762200231545, 1798848600231545, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(1, 278033425031793, 1798762200024699, 1798762200044450, 1798848600044450, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_control (kind, name, amount) VALUES
-('handler', 'slow', 1798762440066689),
-('pause', 'paused', 1798762200261355),
-('queue', 'slow', 1798762440066841),
-('tick', 'hourly', 1798762200125671);
+('handler', 'slow', 1798762440015238),
+('instance', 'v1', 1798765800037763),
+('pause', 'paused', 1798762200050813),
+('queue', 'slow', 1798762440015419),
+('tick', 'hourly', 1798762200023950);
 
 SELECT setval(pg_get_serial_sequence('jetoutbox', 'id'), max(id)) FROM jetoutbox;

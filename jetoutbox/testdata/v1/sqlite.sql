@@ -13,9 +13,9 @@ CREATE TABLE `jetoutbox` (
     attempts    INTEGER NOT NULL DEFAULT 0,
     losses      INTEGER NOT NULL DEFAULT 0,
     crashes     INTEGER NOT NULL DEFAULT 0,
+    holder      INTEGER NOT NULL DEFAULT 0,
     name        TEXT NOT NULL,
     queue       TEXT NOT NULL,
-    holder      TEXT NOT NULL DEFAULT '',
     order_key   TEXT NOT NULL DEFAULT '',
     unique_key  TEXT NOT NULL DEFAULT '',
     last_error  TEXT,
@@ -72,30 +72,31 @@ CREATE TABLE `jetoutbox_control` (
 
 INSERT INTO `jetoutbox_control` (kind, name, amount) VALUES ('version', '', 1);
 
-INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, name, queue, holder, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 250487790418432, 1798762200103112, 1798762200202704, -1, 0, 0, NULL, NULL, 1, 0, 0, 'main', 'default', '', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.189652Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, CAST('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(3, 255699091860078, 1798762200119422, 1798769400202913, 0, 0, 0, NULL, NULL, 1, 0, 0, 'main', 'default', '', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.189698Z","attempt":1,"error":"try later"}]', NULL, CAST('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(4, 256295993064857, 1798762200127674, 1798769400203058, 0, 0, 0, 3799330469309113781, NULL, 1, 0, 0, 'main', 'default', '', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.193384Z","attempt":1,"error":"try later"}]', NULL, CAST('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(5, 173678522825880, 1798762200135854, 1798762200135863, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 'slow', 'slow', '', 'blocked', '', NULL, NULL, NULL, CAST('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(6, 236880910799204, 1798762200136420, 1798762200136424, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 'main', 'default', '', 'blocked', '', NULL, NULL, NULL, CAST('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(7, 178409190396976, 1798762200220454, 1798762200220560, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, '@orders', '@orders', '', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', CAST('{"n":1}' AS BLOB)),
-(8, 178409190396976, 1798762200220454, 1798762200220560, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, '@orders', '@orders', '', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', CAST('not JSON' AS BLOB)),
-(9, 269773556748546, 1798762200239438, 1798762200239518, 0, 1464381157632403891, 1798762275026013, 6991545018380299719, NULL, 0, 0, 0, 'slow', 'slow', 'v1', 'held', '', NULL, NULL, NULL, CAST('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(10, 243326330393700, 1798762200240469, 1798762200240494, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 'main', 'default', '', 'held', '', NULL, NULL, NULL, CAST('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(11, 175405378957707, 1798762200250404, 1798762200250411, 0, 0, 0, NULL, NULL, 0, 0, 0, 'main', 'default', '', '', '', NULL, NULL, NULL, CAST('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(12, 205720326538540, 1798762200253752, 1798762200253757, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 'main', 'default', '', '', 'in use', NULL, NULL, NULL, CAST('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(13, 260454864324920, 1798762200255999, 1798769400256110, 0, 0, 0, NULL, NULL, 0, 0, 0, 'main', 'default', '', '', '', NULL, NULL, NULL, CAST('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
-(14, 145740415842307, 1798762200258985, 1798762200259001, 0, 0, 0, NULL, NULL, 0, 0, 0, 'paused', 'paused', '', '', '', NULL, NULL, NULL, CAST('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB));
+INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
+(2, 219770514890388, 1798762200007278, 1798762200014522, -1, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.012324Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, CAST('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(3, 161369999590833, 1798762200007784, 1798769400014726, 0, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.012349Z","attempt":1,"error":"try later"}]', NULL, CAST('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(4, 247756314762143, 1798762200008145, 1798769400014866, 0, 0, 0, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.013407Z","attempt":1,"error":"try later"}]', NULL, CAST('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(5, 196793526228065, 1798762200008617, 1798762200008620, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, CAST('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(6, 207885591287989, 1798762200008965, 1798762200008968, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, CAST('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(7, 181577785244494, 1798762200016437, 1798762200016490, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', CAST('{"n":1}' AS BLOB)),
+(8, 181577785244494, 1798762200016437, 1798762200016490, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', CAST('not JSON' AS BLOB)),
+(9, 258556614001575, 1798762200025259, 1798762200025263, 0, 2434579538292904900, 1798762275003752, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, CAST('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(10, 240239166579136, 1798762200025696, 1798762200025699, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, CAST('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(11, 179461571220724, 1798762200026168, 1798762200026178, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, CAST('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(12, 153764778166136, 1798762200026529, 1798762200026532, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, CAST('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(13, 202175358776899, 1798762200026900, 1798769400026971, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, CAST('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB)),
+(14, 207580060826825, 1798762200027321, 1798762200027323, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, CAST('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB));
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000209436, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000015586, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 266901512911998, 1798762200087224, 1798762200189723, 1798848600189723, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, CAST('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB));
+(1, 265961123554809, 1798762200006742, 1798762200012364, 1798848600012364, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, CAST('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]' AS BLOB));
 
 INSERT INTO jetoutbox_control (kind, name, amount) VALUES
-('handler', 'slow', 1798762440020397),
-('pause', 'paused', 1798762200227313),
-('queue', 'slow', 1798762440020421),
-('tick', 'hourly', 1798762200087003);
+('handler', 'slow', 1798762440003227),
+('instance', 'v1', 1798765800011053),
+('pause', 'paused', 1798762200016886),
+('queue', 'slow', 1798762440003237),
+('tick', 'hourly', 1798762200006553);
