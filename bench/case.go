@@ -101,13 +101,14 @@ func (c benchCase) runsFor(system string, o *options) int {
 type metric string
 
 const (
-	rate       metric = "/s"
-	p50        metric = "ms p50"
-	p95        metric = "ms p95"
-	resident   metric = "MB resident"
-	statements metric = "statements/s"
-	lost       metric = "never delivered"
-	repeated   metric = "repeated"
+	rate        metric = "/s"
+	p50         metric = "ms p50"
+	p50FromCall metric = "ms p50 from the call of commit"
+	p95         metric = "ms p95"
+	resident    metric = "MB resident"
+	statements  metric = "statements/s"
+	lost        metric = "never delivered"
+	repeated    metric = "repeated"
 
 	firstPage    metric = "ms first page"
 	deepPage     metric = "ms late page"

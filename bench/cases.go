@@ -38,10 +38,7 @@ func mainCases() []benchCase {
 	return []benchCase{{
 		name: "live", about: "16 producers: BEGIN, a business INSERT, one task, COMMIT; empty handlers work alongside",
 		workload: live, peers: everyone, river: riverSetting{2000, 20 * time.Millisecond},
-		size: 10_000, reduced: sizes{
-			riverTuned: 6000, riverDefault: 1500, gueTuned: 3000, "postgres/watermill": 7000,
-			mysql: 3000, "mysql/watermill": 2000, sqlite: 4000, "sqlite/river": 2000,
-		},
+		size: 10_000, reduced: sizes{riverDefault: 1500, gueTuned: 5000, "mysql/watermill": 5000},
 		targets: []target{
 			peer(postgres, 2.3, riverTuned), peer(postgres, 1.25, watermillSQL),
 			peer(mysql, 1.5, watermillSQL), peer(sqlite, 3, riverTuned),
@@ -49,10 +46,7 @@ func mainCases() []benchCase {
 	}, {
 		name: "fan-out", about: "live with 10 tasks a transaction; peers use their batch call",
 		workload: live, perTx: 10, peers: queues, river: riverSetting{2000, 20 * time.Millisecond},
-		size: 60_000, reduced: sizes{
-			riverTuned: 25_000, riverDefault: 1500, gueTuned: 4000, watermillSQL: 35_000,
-			mysql: 16_000, "mysql/watermill": 4000, sqlite: 30_000, "sqlite/river": 4000,
-		},
+		size: 60_000, reduced: sizes{riverDefault: 1500, gueTuned: 10_000, "mysql/watermill": 15_000, "sqlite/river": 20_000},
 		targets: []target{
 			peer(postgres, 3.5, riverTuned), peer(postgres, 1.3, watermillSQL),
 			peer(mysql, 3.5, watermillSQL), peer(sqlite, 12, riverTuned),
@@ -60,49 +54,41 @@ func mainCases() []benchCase {
 	}, {
 		name: "drain", about: "a stored backlog, empty handlers",
 		workload: drain, peers: queues, river: riverSetting{2000, time.Millisecond},
-		size: 200_000, reduced: sizes{
-			riverDefault: 1500, gueTuned: 5000, "mysql/watermill": 10_000,
-		},
+		size: 200_000, reduced: sizes{riverDefault: 1500, gueTuned: 10_000, "mysql/watermill": 20_000},
 		targets: []target{peer(postgres, 5, queues...), peer(mysql, 6.5, watermillSQL), peer(sqlite, 30, riverTuned)},
 	}, {
 		name: "drain-tx", about: "a backlog whose handlers each insert a row in the transaction that completes them (Watermill: one transaction a batch)",
 		workload: drain, handlerTx: true, peers: queues, river: riverSetting{2000, time.Millisecond},
-		size: 8000, reduced: sizes{
-			riverTuned: 3000, riverDefault: 1500, gueTuned: 4000, mysql: 1500, sqlite: 3000, "sqlite/river": 1000,
-		},
+		size: 8000, reduced: sizes{riverDefault: 1500, mysql: 4000},
 		targets: []target{peer(postgres, 3.5, riverTuned), peer(postgres, 1.8, gueTuned)},
 	}, {
 		name: "bulk", about: "storing a backlog, 2,000 a transaction",
 		workload: bulk, peers: []string{riverTuned, gueTuned, watermillSQL}, river: riverSetting{2000, 20 * time.Millisecond},
-		size: 200_000, reduced: sizes{
-			riverTuned: 50_000, gueTuned: 60_000, "postgres/watermill": 100_000,
-			mysql: 24_000, sqlite: 80_000, "sqlite/river": 20_000,
-		},
+		size: 200_000, reduced: sizes{mysql: 100_000, "sqlite/river": 100_000},
 		targets: []target{peer(postgres, 2, riverTuned), peer(postgres, 1, watermillSQL)},
 	}, {
-		name: "latency", about: "from the call of commit to the handler's start, one transaction every 7 ms",
+		name: "latency", about: "from sending COMMIT to the handler's start, one transaction every 7 ms",
 		workload: latency, metric: p50, peers: everyone, river: riverSetting{200, time.Millisecond},
-		size: 500, reduced: sizes{postgres: 120, mysql: 120, sqlite: 60},
+		size:    300,
 		targets: []target{peer(postgres, 1.15, none), peer(mysql, 1.15, none)},
 	}}
 }
 
 func furtherCases() []benchCase {
 	servers := []string{postgres, mysql}
-	liveSizes := sizes{postgres: 5000, mysql: 2000, sqlite: 3000}
 	return []benchCase{{
 		name: "channel-drain", about: "drain of a channel with a batch sink and no keys",
-		workload: drain, channel: true, size: 200_000, reduced: sizes{postgres: 100_000, mysql: 40_000, sqlite: 60_000},
+		workload: drain, channel: true, size: 200_000,
 		targets: []target{
 			{db: postgres, factor: 5, systems: []string{watermillSQL}, ofCase: "drain"},
 			{db: mysql, factor: 6.5, systems: []string{watermillSQL}, ofCase: "drain"},
 		},
 	}, {
 		name: "live-ordered", about: "live over 1,000 ordering keys",
-		workload: live, keys: 1000, size: 10_000, reduced: liveSizes, targets: []target{own(0.7, "live")},
+		workload: live, keys: 1000, size: 10_000, targets: []target{own(0.7, "live")},
 	}, {
 		name: "live-unique", about: "live with a unique key on each task",
-		workload: live, unique: true, size: 10_000, reduced: liveSizes, targets: []target{own(0.7, "live")},
+		workload: live, unique: true, size: 10_000, targets: []target{own(0.7, "live")},
 	}, {
 		name: "live-1ms", about: "live with 1 ms added to each round trip by a loopback proxy",
 		workload: delayedLive, dbs: []string{postgres}, peers: []string{none}, size: 3000,
@@ -110,7 +96,7 @@ func furtherCases() []benchCase {
 	}, {
 		name: "remote-latency", about: "latency to a worker in another process, woken by PostgreSQL",
 		workload: latency, metric: p50, processes: 1, dbs: []string{postgres}, peers: []string{riverTuned},
-		river: riverSetting{200, time.Millisecond}, size: 500, reduced: sizes{postgres: 150},
+		river: riverSetting{200, time.Millisecond}, size: 300,
 		targets: []target{peer(postgres, 1, riverTuned)},
 	}, {
 		name: "processes-1", about: "drain by one worker process whose handlers sleep 50 ms",
@@ -135,7 +121,7 @@ func orderedCases() (list []benchCase) {
 			list = append(list, benchCase{
 				name: "ordered-" + kind + "-" + k.name, about: fmt.Sprintf("ordered drain (%s), %s", kind, k.about),
 				workload: drain, keys: k.keys, channel: kind == "channel", dbs: []string{postgres, mysql},
-				size: 200_000, reduced: sizes{postgres: 24_000, mysql: 6000},
+				size: 200_000, reduced: sizes{postgres: 100_000, mysql: 40_000},
 				targets: []target{{factor: 2, systems: []string{watermillSQL}, ofCase: "drain"}},
 			})
 		}
@@ -150,20 +136,20 @@ func largeCases() []benchCase {
 		return benchCase{
 			name: "beside-" + name, about: "drain beside five times as many " + name + " rows: 1,000,000 at full size",
 			workload: drainBeside(kind), watchMemory: true, once: true,
-			size: 200_000, reduced: sizes{mysql: 20_000}, targets: bounds,
+			size: 200_000, targets: bounds,
 		}
 	}
 	return []benchCase{{
 		name: "fan-out-sustained", about: "fan-out for 3 minutes",
 		workload: live, perTx: 10, duration: 3 * time.Minute, once: true, dbs: []string{postgres, mysql},
-		size: 180 * most, reduced: sizes{postgres: 10 * most, mysql: 5 * most},
+		size: 180 * most,
 	}, {
 		name: "fan-out-snapshot", about: "the same while another connection holds an old snapshot",
 		workload: liveBesideSnapshot, perTx: 10, duration: 3 * time.Minute, once: true, dbs: []string{postgres, mysql},
-		size: 180 * most, reduced: sizes{mysql: 5 * most}, targets: []target{own(0.9, "fan-out-sustained")},
+		size: 180 * most, targets: []target{own(0.9, "fan-out-sustained")},
 	}, {
 		name: "drain-2m", about: "drain of a very large backlog",
-		workload: drain, watchMemory: true, once: true, size: 2_000_000, reduced: sizes{mysql: 300_000}, targets: bounds,
+		workload: drain, watchMemory: true, once: true, size: 2_000_000, targets: bounds,
 	}, beside("delayed", delayedRows), beside("dead", deadRows), beside("unknown", unknownRows), {
 		name: "admin", about: "Stats, and pages of 100 from List, on a table of 20 names: 30% delayed, 20% dead, 15% behind blocked keys, the rest due",
 		workload: admin, metric: statsCall, once: true, size: 1_000_000,
@@ -179,7 +165,7 @@ func interfaceCases() []benchCase {
 			c.workload = live
 		}
 		if c.size == 0 {
-			c.size, c.reduced = 10_000, sizes{postgres: 2500, mysql: 1000, sqlite: 1500}
+			c.size, c.reduced = 5000, sizes{mysql: 2500}
 		}
 		return c
 	}
@@ -196,7 +182,7 @@ func interfaceCases() []benchCase {
 			workload: bulk, perTx: 100_000, size: 100_000, once: true, targets: []target{own(0, "bulk")},
 		}, {
 			name: "drain-call", about: "drain by a call of Drain",
-			workload: drain, callDrain: true, size: 200_000, reduced: sizes{postgres: 40_000, mysql: 10_000, sqlite: 40_000},
+			workload: drain, callDrain: true, size: 200_000, reduced: sizes{mysql: 40_000},
 			targets: []target{own(0, "drain")},
 		},
 	}

@@ -20,16 +20,16 @@ func optionalCases() []benchCase {
 	return []benchCase{{
 		name: "remote-latency-redis", about: "latency to a worker in another process, woken by Redis",
 		workload: latency, metric: p50, processes: 1, configure: withRedis, dbs: []string{postgres, mysql},
-		size: 500, reduced: sizes{ours: 150},
+		size:    300,
 		targets: []target{{db: postgres, factor: 1, systems: []string{riverTuned}, ofCase: "remote-latency"}},
 	}, {
 		name: "poller", about: "the poller's drain of an application's table, beside 8 workers that each claim one row a transaction",
 		workload: drain, ours: openPoller, peers: []string{usualLoop},
-		size: 50_000, reduced: sizes{ours: 12_000, "mysql/ours": 5000, usualLoop: 3000, "mysql/loop": 1500},
+		size: 50_000, reduced: sizes{usualLoop: 4000},
 		targets: []target{peer("", 3, usualLoop)},
 	}, {
 		name: "inbox", about: "a RabbitMQ queue stored, acknowledged and handled through the inbox, beside a consumer that only acknowledges",
-		workload: drain, ours: openInbox, peers: []string{ackOnly}, size: 50_000, reduced: sizes{mysql: 20_000},
+		workload: drain, ours: openInbox, peers: []string{ackOnly}, size: 50_000,
 		targets: []target{peer("", 0.5, ackOnly)},
 	}}
 }

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/montanaflynn/stats"
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/jetoutbox/outbox/internal/faultproxy"
@@ -141,40 +140,4 @@ func watchResident(ctx context.Context, peak *atomic.Uint64) error {
 		peak.Store(max(peak.Load(), memory.RSS))
 	}
 	return nil
-}
-
-// latency times each entry from the application's call of commit to its handler's start.
-func latency(ctx context.Context, t *trial) error {
-	t.tally.started = make([]atomic.Int64, t.n)
-	if err := t.start(ctx); err != nil {
-		return err
-	}
-	sent := make([]int64, t.n)
-	err := t.timed(func(time.Time) error {
-		tick := time.NewTicker(7 * time.Millisecond)
-		defer tick.Stop()
-		for seq := range sent {
-			<-tick.C
-			b := batch{first: seq, n: 1, business: true, committing: func() { sent[seq] = time.Now().UnixNano() }}
-			if err := cmp.Or(t.sys.commit(context.WithoutCancel(ctx), b), ctx.Err()); err != nil {
-				return err
-			}
-		}
-		_, err := t.finish(ctx, t.n)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	var waits stats.Float64Data
-	for seq := range sent {
-		if started := t.tally.started[seq].Load(); started != 0 {
-			waits = append(waits, float64(started-sent[seq])/1e6)
-		}
-	}
-	t.figures[p50], err = waits.Median()
-	if err == nil {
-		t.figures[p95], err = waits.PercentileNearestRank(95)
-	}
-	return err
 }
