@@ -33,7 +33,7 @@ type ChannelConfig struct {
 	Capacity int
 	// MaxAge makes a dead letter of a record that has kept failing by itself for
 	// this long while nothing showed whether it or the sink is at fault. A longer
-	// outage then makes dead letters too. Default: no limit.
+	// outage then makes dead letters too. Default: 3 days.
 	MaxAge time.Duration
 
 	// These default to the outbox's.
@@ -79,7 +79,7 @@ func (c *Channel) configure(cfg ChannelConfig) error {
 	setting(&s, "Capacity", &cfg.Capacity, 0, 1, maxCount)
 	setting(&s, "MaxAttempts", &cfg.MaxAttempts, defaults.MaxAttempts, 1, maxCount)
 	setting(&s, "BatchWait", &cfg.BatchWait, 0, 0, time.Hour)
-	setting(&s, "MaxAge", &cfg.MaxAge, maxDuration, time.Millisecond, maxDuration)
+	setting(&s, "MaxAge", &cfg.MaxAge, 72*time.Hour, time.Millisecond, maxDuration)
 	setting(&s, "Timeout", &cfg.Timeout, defaults.Timeout, time.Millisecond, maxDuration)
 	setting(&s, "Lease", &cfg.Lease, defaults.Lease, minLease, 24*time.Hour)
 	if f, isFunc := cfg.Sink.(SinkFunc); (cfg.Sink == nil || isFunc && f == nil) && !cfg.AppendOnly {

@@ -318,7 +318,7 @@ func TestDrainLeavesASinkThatIsDownUntilTheAgeLimit(t *testing.T) {
 		offset, advance := movableClock()
 		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset})
 		var result error
-		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1, MaxAge: 72 * time.Hour}, func(context.Context, []jetoutbox.Record) error { return result })
+		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1}, func(context.Context, []jetoutbox.Record) error { return result })
 		appendNumbers(app, channel, 0, 1)
 		for _, result = range []error{errBoom, jetoutbox.RetryAfter(time.Hour, errBoom), jetoutbox.BatchError{5: errBoom}, errors.Join(jetoutbox.BatchError{0: errBoom}, errBoom)} {
 			assert.Equal(t, jetoutbox.Summary{Failed: 1}, app.MustDrain())
@@ -336,22 +336,6 @@ func TestDrainLeavesASinkThatIsDownUntilTheAgeLimit(t *testing.T) {
 		summary := app.MustDrain()
 		assert.Positive(t, summary.Failed)
 		assert.Zero(t, summary.Dead)
-	})
-}
-
-func TestOutageOfAnyLengthMakesNoDeadLettersByDefault(t *testing.T) {
-	everywhere(t, func(t *testing.T, d *testdb.Database) {
-		offset, advance := movableClock()
-		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset})
-		result := errBoom
-		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1}, func(context.Context, []jetoutbox.Record) error { return result })
-		appendNumbers(app, channel, 0, 1)
-		for range 2 {
-			assert.Equal(t, jetoutbox.Summary{Failed: 1}, app.MustDrain())
-			advance(365 * 24 * time.Hour)
-		}
-		result = nil
-		assert.Equal(t, jetoutbox.Summary{Succeeded: 1}, app.MustDrain())
 	})
 }
 
