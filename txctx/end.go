@@ -182,6 +182,7 @@ func (t *transaction) claimEnd() bool {
 }
 
 func (t *transaction) rollback(cause error) error {
+	t.closeBracket()
 	if !t.claimEnd() {
 		return ErrFinished
 	}

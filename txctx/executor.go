@@ -133,7 +133,7 @@ func (tx *Tx) send(ctx context.Context, effect dialects.Effect, lingers bool, ru
 	opaque := effect&dialects.Opaque != 0
 	// The owner of an adopted transaction could release a bracket that lingers.
 	if opaque && !t.guarded() && (!lingers || !tx.Adopted()) {
-		err = bracket.Open(t.sendUnchecked)
+		err = bracket.Manager.Open(t.sendUnchecked)
 		t.bracketed = err == nil
 	}
 	if err == nil {

@@ -134,6 +134,36 @@ func TestAProcedureThatEndsTheTransactionIsNoticedWhateverItDoesNext(t *testing.
 	})
 }
 
+func TestARollbackAfterAProcedureHasCommittedIsNotReportedAsOne(t *testing.T) {
+	t.Parallel()
+	onMySQL(t, func(t *testing.T, f *fixture) {
+		_, err := f.Pool().ExecContext(t.Context(), "CREATE PROCEDURE IF NOT EXISTS commits() BEGIN COMMIT; START TRANSACTION; SELECT 1; END")
+		require.NoError(t, err)
+		for way, send := range ways() {
+			err := f.RunTx(t.Context(), func(ctx context.Context, tx *txctx.Tx) error {
+				tx.AfterRollback(func(context.Context) { t.Error("the hook ran, by", way) })
+				_ = send(ctx, tx, "CALL commits()")
+				return errors.New("changed its mind")
+			})
+			assert.ErrorIs(t, err, txctx.ErrCommitUnknown, way)
+		}
+	})
+}
+
+func TestAHarmlessProcedureRunsInATransactionAdoptedFromAnotherManager(t *testing.T) {
+	t.Parallel()
+	onMySQL(t, func(t *testing.T, f *fixture) {
+		_, err := f.Pool().ExecContext(t.Context(), "CREATE PROCEDURE IF NOT EXISTS harmless() DO 1")
+		require.NoError(t, err)
+		assert.NoError(t, f.RunTx(t.Context(), func(ctx context.Context, tx *txctx.Tx) error {
+			raw, err := tx.SQL()
+			require.NoError(t, err)
+			_, err = txctx.NewManager(f.Pool(), f.Dialect()).Adopt(ctx, raw).ExecContext(ctx, "CALL harmless()")
+			return err
+		}))
+	})
+}
+
 // ways are the routes by which a statement's error reaches the caller.
 func ways() map[string]func(context.Context, *txctx.Tx, string) error {
 	return map[string]func(context.Context, *txctx.Tx, string) error{

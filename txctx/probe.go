@@ -16,7 +16,7 @@ func (t *transaction) probe(cause error) error {
 		return t.inner.Err()
 	case t.bracketed:
 		t.bracketed = false
-		ended = bracket.Close(t.sendUnchecked, cause, dialect.Retryable)
+		ended = bracket.Manager.Close(t.sendUnchecked, cause, dialect.Retryable)
 	case !dialect.Alive(t.ctx.Context, t.sql, cause):
 		ended = dialects.Ended(cause)
 	}
@@ -27,6 +27,17 @@ func (t *transaction) probe(cause error) error {
 		return err
 	}
 	return t.fail(ended)
+}
+
+// closeBracket finds out, ahead of a rollback, whether a query's procedure has
+// committed. It does not wait for a statement under way, which has closed it.
+func (t *transaction) closeBracket() {
+	if t.sending.TryLock() {
+		defer t.sending.Unlock()
+		if t.bracketed {
+			_ = t.probe(nil) // the rollback reports it
+		}
+	}
 }
 
 func (t *transaction) sendUnchecked(query string) error {

@@ -9,14 +9,24 @@ import (
 	"github.com/jetoutbox/outbox/dialects"
 )
 
+// Layer is who brackets a statement. In an adopted transaction both may, and a
+// savepoint replaces any other of its name.
+type Layer string
+
+// The layers.
+const (
+	Manager    Layer = "txctx_bracket"
+	Connection Layer = "txctx_inner_bracket"
+)
+
 // Open goes before the statement.
-func Open(exec func(query string) error) error { return exec("SAVEPOINT txctx_bracket") }
+func (l Layer) Open(exec func(query string) error) error { return exec("SAVEPOINT " + string(l)) }
 
 // Close goes after the statement, whose error is cause, and returns nil if the
 // transaction is still the same. rolledBack recognises the server's own rollbacks.
-func Close(exec func(query string) error, cause error, rolledBack func(error) bool) error {
+func (l Layer) Close(exec func(query string) error, cause error, rolledBack func(error) bool) error {
 	switch {
-	case exec("RELEASE SAVEPOINT txctx_bracket") == nil:
+	case exec("RELEASE SAVEPOINT "+string(l)) == nil:
 		return nil
 	case cause == nil || rolledBack(cause):
 		return dialects.Ended(cause)

@@ -128,7 +128,7 @@ func (s *Session) admit(query string) (opaque bool, err error) {
 // enter admits a statement that is about to run, and opens the bracket of an opaque one.
 func (s *Session) enter(ctx context.Context, query string) (opaque bool, err error) {
 	if opaque, err = s.admit(query); opaque && err == nil {
-		err = bracket.Open(func(query string) error { return s.control(ctx, query) })
+		err = bracket.Connection.Open(func(query string) error { return s.control(ctx, query) })
 		s.observe(err, false)
 	}
 	return opaque, err
@@ -147,7 +147,7 @@ func (s *Session) observe(err error, opaque bool) {
 	case opaque:
 		ctx, cancel := context.WithTimeout(context.Background(), Grace)
 		defer cancel()
-		ended = bracket.Close(func(query string) error { return s.control(ctx, query) }, err, s.owner.rules.Rejected)
+		ended = bracket.Connection.Close(func(query string) error { return s.control(ctx, query) }, err, s.owner.rules.Rejected)
 	case err != nil && !s.backend.Alive(err):
 		ended = dialects.Ended(err)
 	}
