@@ -12,6 +12,7 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -58,6 +59,7 @@ type handler struct {
 	stats   cached.Value[jetoutbox.Stats]
 	dead    cached.Value[[]jetoutbox.DeadGroup]
 	blocked cached.Value[[]jetoutbox.BlockedKey]
+	tables  cached.Value[struct{}]
 }
 
 // New returns the dashboard of an outbox, which need not be running. It reads
@@ -107,12 +109,21 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch {
 	case reading:
-		return h.show(w, r)
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", "GET, HEAD, POST")
 		return refusal{http.StatusMethodNotAllowed, "The dashboard takes only GET and POST."}
 	case h.origins.Check(r) != nil:
 		return refusal{http.StatusForbidden, "The request came from another site, so nothing was changed."}
+	}
+	// Other programs' channels may have tables that this outbox has not heard of.
+	_, err := shared(r.Context(), h, &h.tables, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, h.outbox.AttachChannelTables(ctx)
+	})
+	switch {
+	case err != nil:
+		return err
+	case reading:
+		return h.show(w, r)
 	}
 	return h.change(w, r)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/jetoutbox/dashboard"
@@ -222,4 +223,14 @@ func TestABadAddressGetsAPageThatSaysWhy(t *testing.T) {
 		assert.Contains(t, w.Body.String(), c.text)
 		assert.Contains(t, w.Header().Get("Content-Security-Policy"), "default-src 'none'")
 	}
+}
+
+func TestAnotherProgramsChannelTableIsShown(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	s, other := newSite(t, d, open()), fixture.New(t, d, jetoutbox.Config{})
+	channel, err := jetoutbox.NewChannel(t.Context(), other.Outbox, "audit", jetoutbox.ChannelConfig{Table: "audit", AppendOnly: true})
+	require.NoError(t, err)
+	other.Commit(func(ctx context.Context) error { return channel.Append(ctx, jetoutbox.Event{Payload: 1}) })
+	assert.Contains(t, s.get("?view=entries"), other.Entries(jetoutbox.Filter{})[0].ID)
 }
