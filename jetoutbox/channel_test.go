@@ -201,6 +201,7 @@ func TestPoisonousRecordsDieWithoutTheirNeighbours(t *testing.T) {
 		"first, with keys": {[]int{0}, 10, errBoom},
 		"three":            {[]int{3, 37, 99}, 100, errBoom},
 		"permanent":        {[]int{37}, 10, jetoutbox.Permanent(errBoom)},
+		"retry after":      {[]int{37}, 10, jetoutbox.RetryAfter(time.Millisecond, errBoom)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			everywhere(t, func(t *testing.T, d *testdb.Database) {

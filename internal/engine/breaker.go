@@ -34,10 +34,12 @@ func (b *breaker) succeeded(started time.Time) {
 	}
 }
 
-// suspects reports whether the sink has taken other records since this one failed.
-func (b *breaker) suspects(it *item) bool {
-	return it.Attempts > 0 || !it.failedAt.IsZero() && b.lastSuccess.After(it.failedAt)
+// overtaken reports whether the sink has taken other records since this one failed.
+func (b *breaker) overtaken(it *item) bool {
+	return !it.failedAt.IsZero() && b.lastSuccess.After(it.failedAt)
 }
+
+func (b *breaker) suspects(it *item) bool { return it.Attempts > 0 || b.overtaken(it) }
 
 // finishUnnamed handles a batch that failed as a whole.
 func (run *Run) finishUnnamed(v verdict, err error, now time.Time) {
@@ -49,11 +51,26 @@ func (run *Run) finishUnnamed(v verdict, err error, now time.Time) {
 				it.failedAt = r.firstFailure(it, now)
 			}
 		}
-		if v.steer.kind == plain || v.steer.kind == permanent {
+	}
+	halve, blamed := true, false
+	switch v.steer.kind {
+	case permanent:
+		blamed = true
+	case plain:
+		blamed = slices.ContainsFunc(run.items, b.suspects)
+	case retryAfter:
+		// A sink that asks for a rest is believed, until it keeps asking for these records only.
+		halve = slices.ContainsFunc(run.items, b.overtaken)
+		blamed = halve
+	case snooze:
+		halve = false
+	}
+	if halve {
+		for _, it := range run.items {
 			it.split = (len(run.items) + 1) / 2
 		}
 	}
-	if v.steer.kind != permanent && (v.steer.kind != plain || !slices.ContainsFunc(run.items, b.suspects)) {
+	if !blamed {
 		b.cause = err
 	}
 	if alone && (v.steer.kind == permanent || b.cause == nil) {
@@ -61,13 +78,16 @@ func (run *Run) finishUnnamed(v verdict, err error, now time.Time) {
 		r.retry(first, v.retries[0], err)
 		return
 	}
-	if b.cause != nil && v.steer.kind != permanent {
+	if b.cause != nil && v.steer.kind != permanent || v.steer.kind == retryAfter {
 		run.rest(v.steer, now)
 	}
 	if alone && v.steer.kind != snooze {
-		// Through the table, where an operator sees why, and behind the others.
+		// It rests in the table, behind the others, where an operator can see why and discard it.
 		retry := v.retries[0]
-		retry.Charged, retry.Delay, retry.Dead = false, 0, now.Sub(first.failedAt) > q.Batch.MaxAge
+		retry.Charged, retry.Delay = false, max(b.restUntil.Sub(now), 0)
+		if retry.Dead = now.Sub(first.failedAt) > q.Batch.MaxAge; retry.Dead {
+			retry.Delay = 0
+		}
 		first.remember(retry)
 		r.retry(first, retry, err)
 	} else {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/listener"
-	"github.com/jetoutbox/outbox/txctx"
 )
 
 // finish decides what becomes of a run's entries.
@@ -39,7 +38,7 @@ func (run *Run) finish(err error) {
 		for _, it := range run.items {
 			r.complete(it)
 		}
-	case run.interrupted || errors.Is(err, errNotStarted) || q.Batch != nil && errors.Is(err, txctx.ErrCommitUnknown):
+	case run.interrupted || errors.Is(err, errNotStarted) || q.Batch != nil && run.mayBeCommitted(err):
 		for _, it := range run.items {
 			r.release(it)
 		}
@@ -66,6 +65,16 @@ func (run *Run) finish(err error) {
 	r.mu.Lock()
 	r.endRun(q)
 	r.mu.Unlock()
+}
+
+// mayBeCommitted reports whether the COMMIT with the run's completion got no
+// answer. Any other unknown outcome is the handler's own failure.
+func (run *Run) mayBeCommitted(err error) bool {
+	_, unanswered := errors.AsType[interface {
+		error
+		Unanswered()
+	}](err)
+	return unanswered && run.items[0].fenced
 }
 
 func (r *runner) endRun(q *queue) {
@@ -111,7 +120,13 @@ func (run *Run) judge(err error) (v verdict) {
 			v.retries[i] = run.items[i].retryFor(err)
 		}
 	} else if len(run.items) == 1 {
-		v.retries[0] = run.items[0].retryFor(err)
+		it := run.items[0]
+		retry := it.retryFor(err)
+		if run.queue.Batch != nil && v.steer.kind == retryAfter && !retry.Dead {
+			// It may be an outage after all, which short delays must not turn into dead letters.
+			retry.Delay = max(retry.Delay, it.lane.Backoff(int(it.Attempts)+1))
+		}
+		v.retries[0] = retry
 	}
 	return v
 }

@@ -32,8 +32,7 @@ func states() []listener.State {
 // stateTests has a test for each of states but the last, which needs none.
 func (s *Store) stateTests(now jet.IntegerExpression) []jet.BoolExpression {
 	e := s.Entries
-	// Not by the last error: MySQL reads rows far more slowly if it needs a blob of theirs.
-	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.Attempts.GT(query.Const(0))}
+	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.LeaseUntil.EQ(query.Const(leaseFailed))}
 }
 
 // stateOf is the place of an entry's state among states.

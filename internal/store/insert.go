@@ -32,6 +32,7 @@ type insertShape struct {
 	many, mixed, leased, meta, timed, ordered, unique bool
 	// recalls: the time and the token come from a statement of their own.
 	recalls bool
+	ids     bool
 }
 
 // recallRows is the size from which that statement saves more than its round trip costs.
@@ -62,7 +63,10 @@ func (s *Store) renderInsert(shape insertShape) *query.Template {
 		return t.(*query.Template)
 	}
 	e := s.Entries
-	insert := query.Insert{Into: e.Table, ID: e.ID}
+	insert := query.Insert{Into: e.Table}
+	if shape.ids {
+		insert.ID = e.ID
+	}
 	add := func(column jet.Column, value jet.Expression) {
 		insert.Columns, insert.Values = append(insert.Columns, column), append(insert.Values, value)
 	}
@@ -127,11 +131,11 @@ func (s *Store) renderRemember() *query.Template {
 }
 
 // Insert returns the statements that store the drafts, in order; with a lease,
-// as already claimed. The ids are there once the statements have run.
+// as already claimed. With ids, the drafts have theirs once the statements have run.
 //
 // The ordering keys are locked first and until the commit, so that within a
 // key the ids, taken afterwards, are in commit order.
-func (s *Store) Insert(drafts []*Draft, lease *Lease) []dialects.Statement {
+func (s *Store) Insert(drafts []*Draft, lease *Lease, ids bool) []dialects.Statement {
 	statements := s.lockKeys(drafts)
 	nonce, created := newNonce(), s.HostClock()
 	for len(drafts) > 0 {
@@ -141,7 +145,7 @@ func (s *Store) Insert(drafts []*Draft, lease *Lease) []dialects.Statement {
 			size += len(drafts[n].Payload) + len(drafts[n].Meta)
 			n++
 		}
-		statements = s.appendChunk(statements, drafts[:n], lease)
+		statements = s.appendChunk(statements, drafts[:n], lease, ids)
 		drafts = drafts[n:]
 	}
 	return statements
@@ -159,9 +163,9 @@ func (s *Store) insertRows(lease *Lease) int {
 	return s.traits.Rows
 }
 
-func (s *Store) appendChunk(statements []dialects.Statement, drafts []*Draft, lease *Lease) []dialects.Statement {
+func (s *Store) appendChunk(statements []dialects.Statement, drafts []*Draft, lease *Lease, ids bool) []dialects.Statement {
 	first := drafts[0]
-	shape := insertShape{many: len(drafts) > 1, leased: lease != nil, recalls: s.remember != nil && len(drafts) >= recallRows}
+	shape := insertShape{many: len(drafts) > 1, leased: lease != nil, recalls: s.remember != nil && len(drafts) >= recallRows, ids: ids}
 	for _, d := range drafts {
 		shape.mixed = shape.mixed || d.Name != first.Name || d.Queue != first.Queue
 		shape.meta = shape.meta || len(d.Meta) > 0
@@ -199,7 +203,9 @@ func (s *Store) appendChunk(statements []dialects.Statement, drafts []*Draft, le
 		statements = append(statements, s.bind(s.remember, args[:]...))
 	}
 	statement := s.bind(s.renderInsert(shape), args[:]...)
-	s.captureIDs(&statement, drafts)
+	if ids {
+		s.captureIDs(&statement, drafts)
+	}
 	return append(statements, statement)
 }
 

@@ -65,15 +65,16 @@ func (s *Store) stateRoutes(f Filter, readyNames []string) (routes []route) {
 			return state.AND(e.Name.EQ(args.Text(f.Name)))
 		}}
 	}
+	var others []route
 	if f.State == "" || f.State == listener.Dead {
-		routes = append(routes, aside(s.dead()))
+		others = append(others, aside(s.dead()))
 	}
 	if f.State == listener.Dead {
-		return routes
+		return others
 	}
 	// An entry is parked only after a claim, so its time has come.
 	if f.State != listener.Delayed && f.State != listener.Retrying {
-		routes = append(routes, aside(s.parked()))
+		others = append(others, aside(s.parked()))
 	}
 	for chunk := range slices.Chunk(readyNames, s.traits.Rows) {
 		routes = append(routes, route{query.Ready, func(args *query.Args) jet.BoolExpression {
@@ -88,7 +89,8 @@ func (s *Store) stateRoutes(f Filter, readyNames []string) (routes []route) {
 			}
 		}})
 	}
-	return routes
+	// Each is a read of its own, and entries move both ways between ready and the others.
+	return slices.Concat(others, routes, others)
 }
 
 // dead and parked repeat the condition of the partial index, for SQLite to see.

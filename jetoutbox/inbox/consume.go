@@ -37,7 +37,7 @@ const (
 // Consume stores a source's messages, and acknowledges each batch after its
 // commit, until ctx ends; it then returns nil. It outlasts outages of the
 // database and of the broker, and fetches nothing while a batch is unstored. A stop
-// waits for the batch in hand, for the outbox's ShutdownGrace at most.
+// gives the batch in hand the outbox's ShutdownGrace to be stored.
 func (in *Inbox) Consume(ctx context.Context, source Source) error {
 	ctx = txctx.Detach(ctx)
 	outage := func(what string) *engine.Outage {

@@ -34,8 +34,14 @@ func Verdict(err error, rejected func(error) bool) error {
 	if err == nil || rejected(err) {
 		return err
 	}
-	return fmt.Errorf("%w: check the data before trying again: %w", dialects.ErrCommitUnknown, err)
+	return unanswered{fmt.Errorf("%w: check the data before trying again: %w", dialects.ErrCommitUnknown, err)}
 }
+
+// unanswered tells a COMMIT that was sent from a transaction that ended early.
+type unanswered struct{ error }
+
+func (u unanswered) Unwrap() error { return u.error }
+func (unanswered) Unanswered()     {}
 
 // Tx implements dialects.Tx, on guarded connections and on plain ones.
 type Tx struct {

@@ -76,32 +76,32 @@ CREATE TABLE "jetoutbox_control" (
 INSERT INTO "jetoutbox_control" (kind, name, amount) VALUES ('version', '', 1);
 
 INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 203793472047807, 1798762200027055, 1798762200046026, -1, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.039031Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(3, 256654057785446, 1798762200028276, 1798769400046108, 0, 0, 0, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.039047Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(4, 192752821159077, 1798762200028479, 1798769400046150, 0, 0, 0, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.040489Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(5, 166108907544681, 1798762200029219, 1798762200029342, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(6, 280779285903204, 1798762200029483, 1798762200029608, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(7, 197083330545159, 1798762200048638, 1798762200049978, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
-(8, 197083330545159, 1798762200048638, 1798762200049978, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
-(9, 206609334103346, 1798762200059766, 1798762200060276, 0, 1918156481676813590, 1798762275016361, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(10, 141348773752705, 1798762200060563, 1798762200060729, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(11, 274101574440166, 1798762200060870, 1798762200061238, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(12, 243571568493879, 1798762200061820, 1798762200062107, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(13, 203357691600636, 1798762200062237, 1798769400062654, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(14, 250359685354918, 1798762200062834, 1798762200062947, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(2, 257965381349170, 1798762200024224, 1798762200040032, -1, 0, -1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.032921Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(3, 259474235362276, 1798762200024698, 1798769400040111, 0, 0, -1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.032938Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(4, 150042492173228, 1798762200024897, 1798769400040153, 0, 0, -1, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.033648Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(5, 159066646848366, 1798762200025621, 1798762200025798, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(6, 256078210954244, 1798762200025918, 1798762200026114, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(7, 210338362301673, 1798762200043220, 1798762200045238, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
+(8, 210338362301673, 1798762200043220, 1798762200045238, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
+(9, 173901105219731, 1798762200054953, 1798762200055382, 0, 2149851878413092082, 1798762275016058, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(10, 209856342332934, 1798762200055534, 1798762200055742, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(11, 277117760753628, 1798762200055868, 1798762200056137, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(12, 159458518405613, 1798762200056535, 1798762200056835, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(13, 198241431586688, 1798762200056965, 1798769400057369, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(14, 276654023109765, 1798762200057485, 1798762200057604, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000047010, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000041135, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 278033425031793, 1798762200024699, 1798762200044450, 1798848600044450, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(1, 186287983083637, 1798762200022992, 1798762200038255, 1798848600038255, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_control (kind, name, amount) VALUES
-('handler', 'slow', 1798762440015238),
-('instance', 'v1', 1798765800037763),
-('pause', 'paused', 1798762200050813),
-('queue', 'slow', 1798762440015419),
-('tick', 'hourly', 1798762200023950);
+('handler', 'slow', 1798762440014440),
+('instance', 'v1', 1798765800031705),
+('pause', 'paused', 1798762200046152),
+('queue', 'slow', 1798762440014660),
+('tick', 'hourly', 1798762200022253);
 
 SELECT setval(pg_get_serial_sequence('jetoutbox', 'id'), max(id)) FROM jetoutbox;
