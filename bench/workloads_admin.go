@@ -52,22 +52,26 @@ func newAdminTable(db string, rows int) adminTable {
 			{rows: parked, name: name, queue: queue, runAt: past, state: key, key: key},
 			{rows: few, name: name, queue: queue, runAt: past, lease: future},
 			{rows: due, name: name, queue: queue, runAt: past},
-			{rows: few, name: name, queue: queue, runAt: future, failed: failure},
+			{rows: few, name: name, queue: queue, runAt: future, lease: "-1", failed: failure},
 			{rows: few, name: "'rare'", queue: "'rare'", runAt: past},
 		},
 	}
 }
 
 // store writes the rows with SQL, since failing and parking each would take far longer.
+func (s stratum) store(ctx context.Context, t *trial) error {
+	_, err := t.check.ExecContext(ctx, fmt.Sprintf(
+		`INSERT INTO jetoutbox (nonce, created_at, name, queue, run_at, state, order_hash, lease_until, last_error, payload)
+		WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999),
+		numbers (n) AS (SELECT a.n * 1000 + b.n FROM d a, d b WHERE a.n * 1000 < %[1]d AND a.n * 1000 + b.n < %[1]d)
+		SELECT 200000000000000, 0, %s, %s, %s, %s, %s, %s, %s, '%s' FROM numbers ORDER BY n`,
+		s.rows, s.name, s.queue, s.runAt, cmp.Or(s.state, "0"), cmp.Or(s.key, "NULL"), cmp.Or(s.lease, "0"), cmp.Or(s.failed, "NULL"), t.pad))
+	return err
+}
+
 func (a adminTable) store(ctx context.Context, t *trial) error {
 	for _, s := range a.strata {
-		_, err := t.check.ExecContext(ctx, fmt.Sprintf(
-			`INSERT INTO jetoutbox (nonce, created_at, name, queue, run_at, state, order_hash, lease_until, last_error, attempts, payload)
-			WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999),
-			numbers (n) AS (SELECT a.n * 1000 + b.n FROM d a, d b WHERE a.n * 1000 < %[1]d AND a.n * 1000 + b.n < %[1]d)
-			SELECT 200000000000000, 0, %s, %s, %s, %s, %s, %s, %s, %d, '%s' FROM numbers ORDER BY n`,
-			s.rows, s.name, s.queue, s.runAt, cmp.Or(s.state, "0"), cmp.Or(s.key, "NULL"), cmp.Or(s.lease, "0"), cmp.Or(s.failed, "NULL"), min(len(s.failed), 1), t.pad))
-		if err != nil {
+		if err := s.store(ctx, t); err != nil {
 			return err
 		}
 	}

@@ -58,17 +58,18 @@ func (s *ourSystem) addBystanders(ctx context.Context, kind bystander, rows int)
 			return err
 		}
 	}
-	for left := rows; left > 0 && err == nil; left -= bulkSize {
+	left := rows
+	if kind == deadRows {
+		// Dead from the start: killed all at once, they would leave the server minutes of clearing up.
+		left, err = 0, stratum{rows: rows, name: "'job'", queue: "'default'", runAt: "n", state: "-1", failed: "'failed'"}.store(ctx, s.t)
+	}
+	for ; left > 0 && err == nil; left -= bulkSize {
 		err = s.txm.Run(ctx, func(ctx context.Context) (err error) {
 			for i := 0; i < min(left, bulkSize) && err == nil; i++ {
 				err = task.Schedule(ctx, s.t.job(warmUp))
 			}
 			return err
 		})
-	}
-	if err == nil && kind == deadRows { // far quicker than failing each; the count below checks the effect
-		_, err = s.t.check.ExecContext(ctx, fmt.Sprintf(
-			"UPDATE jetoutbox SET state = -1, attempts = 1, last_error = 'failed' WHERE id > %d", s.bystanders))
 	}
 	if err == nil {
 		err = s.t.vacuum(ctx)
