@@ -42,7 +42,7 @@ func (e *Engine) Record(ctx context.Context, tx *txctx.Tx, drafts ...*store.Draf
 
 func (b *buffer) add(ctx context.Context, tx *txctx.Tx, drafts ...*store.Draft) error {
 	if tx.Adopted() { // we will not hear of its commit in time
-		if err := dialects.Run(ctx, tx, b.engine.Store.Insert(drafts, nil, b.engine.Scheduled != nil)...); err != nil {
+		if err := dialects.Run(ctx, tx, b.engine.Store.Insert(drafts, nil)...); err != nil {
 			return err
 		}
 	}
@@ -83,10 +83,10 @@ func (b *buffer) Flush(context.Context) ([]dialects.Statement, error) {
 	}
 	var statements []dialects.Statement
 	for q, drafts := range b.leased {
-		statements = append(statements, e.Store.Insert(drafts, &store.Lease{Token: b.runner.bornToken, For: q.Lease}, true)...)
+		statements = append(statements, e.Store.Insert(drafts, &store.Lease{Token: b.runner.bornToken, For: q.Lease})...)
 	}
 	// Last, as these may lock ordering keys.
-	return append(statements, e.Store.Insert(b.stored, nil, e.Scheduled != nil)...), nil
+	return append(statements, e.Store.Insert(b.stored, nil)...), nil
 }
 
 // Done hands the entries over, or wakes whoever can run them.

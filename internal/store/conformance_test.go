@@ -48,7 +48,7 @@ func drafts(n int, change func(int, *Draft)) []*Draft {
 }
 
 func (s *suite) put(list []*Draft, lease *Lease) []*Draft {
-	require.NoError(s.t, s.write(s.t.Context(), nil, s.Insert(list, lease, true)...))
+	require.NoError(s.t, s.write(s.t.Context(), nil, s.Insert(list, lease)...))
 	return list
 }
 

@@ -32,7 +32,6 @@ type insertShape struct {
 	many, mixed, leased, meta, timed, ordered, unique bool
 	// recalls: the time and the token come from a statement of their own.
 	recalls bool
-	ids     bool
 }
 
 // recallRows is the size from which that statement saves more than its round trip costs.
@@ -63,10 +62,7 @@ func (s *Store) renderInsert(shape insertShape) *query.Template {
 		return t.(*query.Template)
 	}
 	e := s.Entries
-	insert := query.Insert{Into: e.Table}
-	if shape.ids {
-		insert.ID = e.ID
-	}
+	insert := query.Insert{Into: e.Table, ID: e.ID}
 	add := func(column jet.Column, value jet.Expression) {
 		insert.Columns, insert.Values = append(insert.Columns, column), append(insert.Values, value)
 	}
@@ -131,11 +127,11 @@ func (s *Store) renderRemember() *query.Template {
 }
 
 // Insert returns the statements that store the drafts, in order; with a lease,
-// as already claimed. With ids, the drafts have theirs once the statements have run.
+// as already claimed. The ids are there once the statements have run.
 //
 // The ordering keys are locked first and until the commit, so that within a
 // key the ids, taken afterwards, are in commit order.
-func (s *Store) Insert(drafts []*Draft, lease *Lease, ids bool) []dialects.Statement {
+func (s *Store) Insert(drafts []*Draft, lease *Lease) []dialects.Statement {
 	statements := s.lockKeys(drafts)
 	nonce, created := newNonce(), s.HostClock()
 	for len(drafts) > 0 {
@@ -145,7 +141,7 @@ func (s *Store) Insert(drafts []*Draft, lease *Lease, ids bool) []dialects.State
 			size += len(drafts[n].Payload) + len(drafts[n].Meta)
 			n++
 		}
-		statements = s.appendChunk(statements, drafts[:n], lease, ids)
+		statements = s.appendChunk(statements, drafts[:n], lease)
 		drafts = drafts[n:]
 	}
 	return statements
@@ -163,9 +159,9 @@ func (s *Store) insertRows(lease *Lease) int {
 	return s.traits.Rows
 }
 
-func (s *Store) appendChunk(statements []dialects.Statement, drafts []*Draft, lease *Lease, ids bool) []dialects.Statement {
+func (s *Store) appendChunk(statements []dialects.Statement, drafts []*Draft, lease *Lease) []dialects.Statement {
 	first := drafts[0]
-	shape := insertShape{many: len(drafts) > 1, leased: lease != nil, recalls: s.remember != nil && len(drafts) >= recallRows, ids: ids}
+	shape := insertShape{many: len(drafts) > 1, leased: lease != nil, recalls: s.remember != nil && len(drafts) >= recallRows}
 	for _, d := range drafts {
 		shape.mixed = shape.mixed || d.Name != first.Name || d.Queue != first.Queue
 		shape.meta = shape.meta || len(d.Meta) > 0
@@ -203,9 +199,7 @@ func (s *Store) appendChunk(statements []dialects.Statement, drafts []*Draft, le
 		statements = append(statements, s.bind(s.remember, args[:]...))
 	}
 	statement := s.bind(s.renderInsert(shape), args[:]...)
-	if ids {
-		s.captureIDs(&statement, drafts)
-	}
+	s.captureIDs(&statement, drafts)
 	return append(statements, statement)
 }
 
