@@ -213,3 +213,34 @@ func TestNothingStartsAtTheEndOfALease(t *testing.T) {
 		assert.Contains(t, pending(started), 1)
 	})
 }
+
+func TestCompletionsDoNotQueueBehindTheLockOfAnAgedLease(t *testing.T) {
+	t.Parallel()
+	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {
+		if d.Dialect.Name() != "mysql" {
+			return // PostgreSQL waits only for rows that are still ours
+		}
+		app := fixture.New(t, d, jetoutbox.Config{Lease: 2 * time.Second})
+		started, proceed := make(chan int, 10), make(chan struct{})
+		task := jetoutbox.MustRegister(app.Outbox, "job", func(_ context.Context, n int) error { started <- n; <-proceed; return nil })
+		send(app, task, 0, 1)
+		app.Start()
+		receiveN(t, started, 2)
+		const leases = "SELECT min(lease_until) FROM jetoutbox"
+		first := app.Ints(leases)[0]
+		require.Eventually(t, func() bool { return app.Ints(leases)[0] > first }, fixture.Patience, 20*time.Millisecond)
+
+		other, err := app.DB.BeginTx(t.Context(), nil)
+		require.NoError(t, err)
+		defer other.Rollback()
+		_, err = other.ExecContext(t.Context(), "UPDATE jetoutbox SET crashes = 0 WHERE id = 1")
+		require.NoError(t, err)
+		close(proceed)
+		app.AwaitCount(jetoutbox.Filter{}, 1)
+		send(app, task, 2) // whichever of the two came first, this one comes after
+		fixture.Receive(t, started)
+		app.AwaitCount(jetoutbox.Filter{}, 1)
+		require.NoError(t, other.Rollback())
+		app.AwaitCount(jetoutbox.Filter{}, 0)
+	})
+}

@@ -56,6 +56,13 @@ func (it *item) heldUntil(t time.Time) bool {
 	return !it.lost && it.deadline.After(t) && (it.strand == nil || it.strand.heldUntil(t))
 }
 
+// contended reports whether others may have the entry's row locked: an application
+// that failed to cancel it or, once its lease has aged, renewals and the next
+// holder. Under overload, a batch that queued behind those row by row would never end.
+func (it *item) contended(now time.Time) bool {
+	return it.UniqueKey != "" || now.Sub(it.heldAt) > it.lane.queue.Lease/4
+}
+
 // interrupt cancels the entry's handler, if it is running, at no cost to the entry.
 func (it *item) interrupt() {
 	if it.run != nil {

@@ -173,7 +173,8 @@ func (r *runner) writeDone(ctx context.Context) (err error) {
 	case r.Link != nil:
 		batch, err = r.completeLinked(ctx, batch)
 	default:
-		missed, err = r.Store.Complete(ctx, heldOf(batch), slices.ContainsFunc(batch, func(it *item) bool { return it.UniqueKey != "" }))
+		now := time.Now()
+		missed, err = r.Store.Complete(ctx, heldOf(batch), slices.ContainsFunc(batch, func(it *item) bool { return it.contended(now) }))
 	}
 	if err != nil || missed != nil {
 		if lost, ownErr := r.findLost(ctx, nil, batch, nil); ownErr == nil && lost > 0 {

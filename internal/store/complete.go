@@ -31,16 +31,16 @@ func (s *Store) Completion(h Held) []dialects.Statement { return s.withPreamble(
 
 // Complete finishes all the entries or, if one is no longer held, none.
 //
-// On MySQL an application's transaction keeps the lock of a row that it failed
-// to cancel. If any entry is cancellable, then rather than wait, Complete
-// finishes none and returns the entries that it could not lock.
-func (s *Store) Complete(ctx context.Context, h Held, cancellable bool) (missed []int64, err error) {
+// MySQL waits for the lock of each row, even of one that is no longer ours. If
+// others may have locked some, then rather than wait, Complete finishes none and
+// returns the entries that it could not lock.
+func (s *Store) Complete(ctx context.Context, h Held, contended bool) (missed []int64, err error) {
 	defer func() {
 		if missed != nil || errors.Is(err, errLeaseLost) {
 			err = errors.Join(err, s.readIDStep(ctx)) // a changed step looks like this too
 		}
 	}()
-	if !cancellable || s.traits.Compound || s.dialect.SingleWriter() {
+	if !contended || s.traits.Compound || s.dialect.SingleWriter() {
 		return nil, s.write(ctx, nil, s.completion(h)...)
 	}
 	err = s.transact(ctx, nil, func(r dialects.Runner) error {
