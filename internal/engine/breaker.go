@@ -34,12 +34,10 @@ func (b *breaker) succeeded(started time.Time) {
 	}
 }
 
-// overtaken reports whether the sink has taken other records since this one failed.
-func (b *breaker) overtaken(it *item) bool {
-	return !it.failedAt.IsZero() && b.lastSuccess.After(it.failedAt)
+// suspects reports whether the sink has taken other records since this one failed.
+func (b *breaker) suspects(it *item) bool {
+	return it.Attempts > 0 || !it.failedAt.IsZero() && b.lastSuccess.After(it.failedAt)
 }
-
-func (b *breaker) suspects(it *item) bool { return it.Attempts > 0 || b.overtaken(it) }
 
 // finishUnnamed handles a batch that failed as a whole.
 func (run *Run) finishUnnamed(v verdict, err error, now time.Time) {
@@ -60,7 +58,7 @@ func (run *Run) finishUnnamed(v verdict, err error, now time.Time) {
 		blamed = slices.ContainsFunc(run.items, b.suspects)
 	case retryAfter:
 		// A sink that asks for a rest is believed, until it keeps asking for these records only.
-		halve = slices.ContainsFunc(run.items, b.overtaken)
+		halve = slices.ContainsFunc(run.items, b.suspects)
 		blamed = halve
 	case snooze:
 		halve = false

@@ -91,7 +91,8 @@ func TestASuccessResetsTheCountersAndASnoozeRaisesNone(t *testing.T) {
 		a.Exec("INSERT INTO archive (id, errors) VALUES (1, 40), (3, 7)")
 		start(a, "reset", cfg)
 		a.awaitDone(2)
-		assert.Equal(t, []int{0, 0, 7}, a.Ints("SELECT sum(errors) FROM messages UNION ALL SELECT sum(errors) FROM subscribers UNION ALL SELECT sum(errors) FROM archive"))
+		assert.Equal(t, []int{0, 0}, a.Ints("SELECT sum(errors) FROM messages UNION ALL SELECT sum(errors) FROM subscribers"))
+		assert.Equal(t, []int{7}, a.Ints("SELECT sum(errors) FROM archive"))
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -58,12 +57,7 @@ func TestMain(m *testing.M) {
 	})
 }
 
-func tableSize() int {
-	if os.Getenv("JETOUTBOX_TEST_FULL") != "" {
-		return 50_000
-	}
-	return 2000
-}
+func tableSize() int { return testdb.Scaled(2000, 50_000) }
 
 func role(h handler) func(context.Context, []string) error {
 	return func(ctx context.Context, args []string) error {
@@ -108,8 +102,10 @@ func TestTwoProcessesOneKilledArchiveEachRowOnce(t *testing.T) {
 		}
 		a.AwaitCount(jetoutbox.Filter{}, 0)
 		assert.Zero(t, survivor.Terminate())
-		counts := a.Ints(`SELECT count(*) FROM archive UNION ALL SELECT count(DISTINCT id) FROM archive
-			UNION ALL SELECT count(*) FROM effects UNION ALL SELECT count(DISTINCT id) FROM effects`)
+		var counts []int
+		for _, table := range []string{"archive", "effects"} {
+			counts = append(counts, a.Ints("SELECT count(*) FROM " + table)[0], a.Ints("SELECT count(DISTINCT id) FROM " + table)[0])
+		}
 		t.Logf("in progress at the kill: %v; archived, distinct, effects, distinct: %v", held, counts)
 		assert.Equal(t, []int{rows, rows, rows / 10, rows / 10}, counts)
 	})

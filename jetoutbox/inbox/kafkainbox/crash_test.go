@@ -109,7 +109,10 @@ func TestMessagesDeliveredTwiceWithAConsumerKilledTakeEffectOnce(t *testing.T) {
 			}
 		}
 		assert.Zero(t, survivor.Terminate())
-		counts := app.Ints("SELECT count(*) FROM effects UNION ALL SELECT count(DISTINCT n) FROM effects UNION ALL SELECT count(*) FROM jetoutbox")
+		var counts []int
+		for _, what := range []string{"count(*) FROM effects", "count(DISTINCT n) FROM effects", "count(*) FROM jetoutbox"} {
+			counts = append(counts, app.Ints("SELECT "+what)...)
+		}
 		t.Logf("effects at the kill: %v; effects, distinct, entries left: %v", before, counts)
 		assert.Equal(t, 2*messages, acknowledged())
 		assert.Less(t, before[0], messages)
