@@ -115,7 +115,7 @@ func TestRecoveryCountsWhatOnlyThePollFound(t *testing.T) {
 
 		const recovered = "outbox_recovery_total{channel=default,event_type=note,kind=task}"
 		var before float64
-		for range 2 { // the first may be found by the start rather than by a poll
+		for range 3 { // the start looks twice, at once and when it begins to listen
 			before = scrape()[recovered]
 			unheard.Commit(task.Schedule)
 			app.AwaitCount(jetoutbox.Filter{}, 0)
