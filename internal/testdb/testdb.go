@@ -65,7 +65,7 @@ func New(t testing.TB, target string, variants ...string) *Database {
 	}
 	d := create(t, target, serverDSN(t, target), v)
 	if target == Postgres && v.pgbouncer {
-		return d.Via(postgresURL(t, serverDSN(t, "pgbouncer")).Host)
+		return behindPooler(t, d)
 	}
 	return d
 }

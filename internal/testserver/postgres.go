@@ -34,6 +34,7 @@ listen_port = %s
 unix_socket_dir =
 auth_type = trust
 auth_file = users.txt
+stats_users = %s
 pool_mode = transaction
 max_client_conn = 1000
 server_idle_timeout = 5
@@ -44,7 +45,7 @@ func preparePgBouncer(_ context.Context, s *Server) ([]command, error) {
 	if err != nil || u.Port() == "" || u.User == nil {
 		return nil, errors.New("the PostgreSQL DSN must look like postgres://user@host:port/database")
 	}
-	config := fmt.Sprintf(pgBouncerConfig, u.Hostname(), u.Port(), host, s.port)
+	config := fmt.Sprintf(pgBouncerConfig, u.Hostname(), u.Port(), host, s.port, u.User.Username())
 	password, _ := u.User.Password()
 	quote := func(text string) string { return `"` + strings.ReplaceAll(text, `"`, `""`) + `"` }
 	users := quote(u.User.Username()) + " " + quote(password) + "\n"
