@@ -3,6 +3,7 @@ package jetoutbox_test
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -50,37 +52,77 @@ func TestTinyPoolServesFiftyWorkers(t *testing.T) {
 	})
 }
 
+// stallClaim leaves a claim of one entry open on MySQL, with its locks, until release.
+func stallClaim(t *testing.T, d *testdb.Database) (release func()) {
+	proxy := faultproxy.New(t, d.Addr)
+	via := d.Via(proxy.Addr())
+	dsn, err := mysql.ParseDSN(via.DSN)
+	require.NoError(t, err)
+	dsn.InterpolateParams = true // or the stall would come when the statement is prepared
+	via.DSN = dsn.FormatDSN()
+	app := fixture.New(t, via, noPoll())
+	task, _ := echo(app, "job")
+	send(app, task, 0)
+	proxy.StallAfter("SET losses", time.Hour)
+	ended := make(chan error, 1)
+	go func() { _, err := app.Drain(t.Context()); ended <- err }()
+
+	dirty, err := d.Open(t).BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelReadUncommitted})
+	require.NoError(t, err)
+	defer dirty.Rollback()
+	require.Eventually(t, func() (taken bool) {
+		return dirty.QueryRowContext(t.Context(), "SELECT token <> 0 FROM jetoutbox").Scan(&taken) == nil && taken
+	}, fixture.Patience, 10*time.Millisecond)
+	return func() {
+		proxy.Close()
+		assert.Error(t, fixture.Receive(t, ended))
+	}
+}
+
 func TestWorkersNeverDeadlockTheApplication(t *testing.T) {
 	t.Parallel()
 	testdb.Servers(t, func(t *testing.T, d *testdb.Database) {
-		var apps []*fixture.App
-		var tasks []*intTask
-		for i := range 5 {
-			app := fixture.New(t, d, jetoutbox.Config{PollInterval: 20 * time.Millisecond, Workers: 4, Backoff: fixture.NoBackoff})
-			app.DB.SetMaxIdleConns(8)
-			apps, tasks = append(apps, app), append(tasks, jetoutbox.MustRegister(app.Outbox, "job", func(ctx context.Context, n int) error {
-				if n%2 == 0 {
-					return nil
-				}
-				return effect(ctx, app.Txm.DB(ctx), n)
-			}))
-			if i > 0 {
-				app.Start()
-			}
+		plain, working := withEffects(fixture.New(t, d, jetoutbox.Config{})), fixture.New(t, d, jetoutbox.Config{Workers: 4})
+		apps := []*fixture.App{plain, working}
+		tasks := []*intTask{declareJob(plain), jetoutbox.MustRegister(working.Outbox, "job", func(ctx context.Context, n int) error {
+			return effectIfOdd(ctx, working.Txm, n)
+		})}
+
+		// A deadlock needs a wait in each direction, and luck to be seen. So a claim and a
+		// business transaction stay open throughout: whatever waits for either never ends.
+		release := func() {}
+		if d.Dialect.Name() == "mysql" { // PostgreSQL's claim is one round trip
+			release = stallClaim(t, d)
 		}
-		withEffects(apps[0])
+		ctx, cancel := context.WithTimeout(t.Context(), testdb.Scaled(fixture.Patience, 5*fixture.Patience))
+		defer cancel()
+		open, err := plain.DB.BeginTx(t.Context(), nil)
+		require.NoError(t, err)
+		defer open.Rollback()
+		require.NoError(t, tasks[0].Schedule(txctx.With(ctx, plain.Txm.Adopt(ctx, open)), 0))
+
+		workers := startWorkers(t, 4, d, time.Minute, "mixed")
+		working.Start()
 		each := testdb.Scaled(20, 500)
 		inParallel(16, func(p int) {
 			for i := range each {
-				n, via := p*each+i, p%2 // half are handed over, and half claimed
+				n, via := p*each+i, p%2 // half can be handed over, and half must be claimed
 				task := [...]*intTask{tasks[via], tasks[via].With(jetoutbox.Ordered(fmt.Sprint(i % 4))), tasks[via].With(jetoutbox.UniqueKey(fmt.Sprint(n)))}[i%3]
-				assert.NoError(t, apps[via].Txm.Run(t.Context(), func(ctx context.Context) error {
+				if !assert.NoError(t, apps[via].Txm.Run(ctx, func(ctx context.Context) error {
 					return errors.Join(effect(ctx, apps[via].Txm.DB(ctx), -1), task.Schedule(ctx, n))
-				}))
+				})) {
+					return
+				}
 			}
 		})
-		apps[0].AwaitCount(jetoutbox.Filter{}, 0)
-		assert.Equal(t, []int{8 * each}, apps[0].Ints("SELECT count(*) FROM effects WHERE n >= 0"))
+		written := func() int { return plain.Ints("SELECT count(*) FROM effects WHERE n >= 0")[0] }
+		require.False(t, t.Failed())
+		require.Eventually(t, func() bool { return written() >= 8*each }, fixture.Patience, 20*time.Millisecond, "the workers are held up")
+		release()
+		require.NoError(t, open.Commit())
+		plain.AwaitCount(jetoutbox.Filter{}, 0)
+		assert.Equal(t, 8*each, written())
+		assert.NotEmpty(t, stopWorkers(t, workers))
 	})
 }
 

@@ -2,10 +2,8 @@ package jetoutbox_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,32 +29,13 @@ func TestSlowHandlerKeepsItsLease(t *testing.T) {
 			d = testdb.New(t, d.Name, "exec") // a pooler would refuse the setting
 			d.DSN += "&default_transaction_isolation=repeatable%20read"
 		}
-		const lease = 2 * time.Second
-		var runs atomic.Int64
-		var task *intTask
-		var app *fixture.App
-		idle := make(chan struct{}, 10)
-		for range 2 {
-			own := fixture.New(t, d, jetoutbox.Config{Lease: lease, PollInterval: 50 * time.Millisecond})
-			app, task = own, jetoutbox.MustRegister(own.Outbox, "job", func(ctx context.Context, n int) (err error) {
-				runs.Add(1)
-				duration := testdb.Scaled(2*lease, 5*lease)
-				if n == 1 {
-					err = effect(ctx, own.Txm.DB(ctx), n)
-				} else {
-					idle <- struct{}{} // on SQLite the other's transaction stalls this one's renewals
-					duration += lease
-				}
-				time.Sleep(duration)
-				return errors.Join(err, ctx.Err())
-			})
-			own.Start()
-		}
-		send(withEffects(app), task, 0)
-		fixture.Receive(t, idle)
+		app := withEffects(fixture.New(t, d, jetoutbox.Config{}))
+		task, workers := declareJob(app), startWorkers(t, 2, d, 2*time.Second, "slow")
+		send(app, task, 0)
+		app.AwaitCount(jetoutbox.Filter{State: jetoutbox.Running}, 1)
 		send(app, task, 1)
 		app.AwaitCount(jetoutbox.Filter{}, 0)
-		assert.EqualValues(t, 2, runs.Load())
+		assert.ElementsMatch(t, []string{"0", "1"}, stopWorkers(t, workers))
 		assert.Equal(t, []int{1}, effects(app))
 	})
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testproc.Main(m, testproc.Roles{"worker": workerProcess, "writer": writerProcess, "weigher": weigherProcess})
+	testproc.Main(m, testproc.Roles{"worker": workerProcess, "writer": writerProcess, "weigher": weigherProcess, "migrator": migratorProcess})
 }
 
 // everywhere runs a test, in parallel, on every database.

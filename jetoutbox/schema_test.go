@@ -3,6 +3,7 @@ package jetoutbox_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,7 +22,22 @@ func openError(t *testing.T, d *testdb.Database, cfg jetoutbox.Config) error {
 
 func TestEightMigrateAtOnce(t *testing.T) {
 	everywhere(t, func(t *testing.T, d *testdb.Database) {
-		inParallel(8, func(int) { assert.NoError(t, openError(t, d, jetoutbox.Config{})) })
+		if d.Dialect.Name() == "mysql" {
+			// Its DDL can be repeated, so a second run would go unnoticed: hold the first, and cut any other.
+			const ddl = "CREATE TABLE IF NOT EXISTS `jetoutbox` "
+			proxy := faultproxy.New(t, d.Addr)
+			first := proxy.StallBefore(ddl, 200*time.Millisecond)
+			defer fixture.Receive(t, first)
+			proxy.CutBefore(ddl)
+			d = d.Via(proxy.Addr())
+		}
+		migrators := startReady(t, 8, "migrator", d.Name, d.DSN)
+		for _, migrator := range migrators {
+			migrator.Continue()
+		}
+		for _, migrator := range migrators {
+			assert.Zero(t, migrator.Wait())
+		}
 		assert.NoError(t, openError(t, d, jetoutbox.Config{SchemaMode: jetoutbox.SchemaValidate}))
 	})
 }
