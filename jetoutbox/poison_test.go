@@ -36,6 +36,21 @@ func TestALoneRecordRestsWhereAnOperatorCanDiscardIt(t *testing.T) {
 	})
 }
 
+// No other record succeeds here, so only its earlier charge speaks against it.
+func TestAChargedRecordThatKeepsDrawingRetryAfterEndsDead(t *testing.T) {
+	everywhere(t, func(t *testing.T, d *testdb.Database) {
+		app := fixture.New(t, d, noPoll())
+		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 3}, func(_ context.Context, batch []jetoutbox.Record) error {
+			if batch[0].Attempt == 1 {
+				return jetoutbox.BatchError{0: errBoom}
+			}
+			return jetoutbox.RetryAfter(0, errBoom)
+		})
+		appendNumbers(app, channel, 0, 1)
+		assert.Equal(t, jetoutbox.Summary{Failed: 2, Dead: 1}, app.MustDrain())
+	})
+}
+
 func TestASinksOwnUnknownCommitIsAFailure(t *testing.T) {
 	everywhere(t, func(t *testing.T, d *testdb.Database) {
 		app := fixture.New(t, d, noPoll())
