@@ -12,18 +12,14 @@ type Table interface {
 	Alias() string
 }
 
-// Join is an inner join, or with Left a left join.
-type Join struct {
-	Table Table
-	On    jet.BoolExpression
-	Left  bool
-}
+// Joiner adds a table to a selection.
+type Joiner func(t Table, on jet.BoolExpression)
 
 // Selection is a SELECT. The zero value of a field leaves its clause out.
 type Selection struct {
 	Columns       jet.ProjectionList
 	From          Table
-	Joins         []Join
+	Joins         func(inner, left Joiner) // calls one of them for each table, in order
 	Where         jet.BoolExpression
 	OrderBy       []jet.OrderByClause
 	Limit, Offset int64
@@ -51,12 +47,11 @@ type Builder interface {
 // Joined adds s's joins to its table. The methods' types differ by dialect.
 func Joined[R, J any](s Selection, inner, left func(R, R, jet.BoolExpression) J) R {
 	from := s.From.(R)
-	for _, j := range s.Joins {
-		join := inner
-		if j.Left {
-			join = left
-		}
-		from = any(join(from, j.Table.(R), j.On)).(R)
+	using := func(join func(R, R, jet.BoolExpression) J) Joiner {
+		return func(t Table, on jet.BoolExpression) { from = any(join(from, t.(R), on)).(R) }
+	}
+	if s.Joins != nil {
+		s.Joins(using(inner), using(left))
 	}
 	return from
 }

@@ -8,6 +8,7 @@ import (
 
 	jet "github.com/go-jet/jet/v2/mysql" // its expressions and columns are those of every dialect
 
+	"github.com/jetoutbox/outbox/internal/usertable"
 	"github.com/jetoutbox/outbox/txctx"
 )
 
@@ -54,18 +55,19 @@ type Config[T any] struct {
 	Logger                                      *slog.Logger
 }
 
-// Table is a table that jet generated for the outbox's kind of database.
-type Table interface {
-	SchemaName() string
-	TableName() string
-	Alias() string
-}
+// Table is a table that jet generated for the outbox's kind of database, under
+// its own name or an alias. It is an interface of the methods SchemaName,
+// TableName and Alias, which all such tables have.
+type Table = usertable.Table
 
-// Join is an inner join, or with Left a left join.
+// Join brings another table's columns to a row.
 type Join struct {
+	// Table is the other table.
 	Table Table
-	On    jet.BoolExpression
-	Left  bool
+	// On matches at most one of its rows. It is required.
+	On jet.BoolExpression
+	// Left makes it a left join, so that a row with no match is worked too.
+	Left bool
 }
 
 // Counter counts failures in a row of any table, and locks that row at a limit.

@@ -33,10 +33,7 @@ func newTable[T any](ctx context.Context, txm *txctx.Manager, cfg *Config[T]) (t
 	if len(t.columns) == 0 {
 		t.columns = jet.ProjectionList{allColumns(cfg.Table)}
 	}
-	t.view = usertable.Selection{From: cfg.Table, Where: t.viewID.IS_NOT_NULL(), OrderBy: slices.Clone(cfg.OrderBy)}
-	for _, j := range cfg.Joins {
-		t.view.Joins = append(t.view.Joins, usertable.Join{Table: j.Table, On: j.On, Left: j.Left})
-	}
+	t.view = usertable.Selection{From: cfg.Table, Joins: joining(slices.Clone(cfg.Joins)), Where: t.viewID.IS_NOT_NULL(), OrderBy: slices.Clone(cfg.OrderBy)}
 	if len(t.view.OrderBy) == 0 {
 		t.view.OrderBy = []jet.OrderByClause{t.viewID}
 	}
@@ -69,6 +66,18 @@ func newTable[T any](ctx context.Context, txm *txctx.Manager, cfg *Config[T]) (t
 		return nil, fmt.Errorf("the database refuses the description: %w", err)
 	}
 	return t, checkFit[T](ctx, txm.Pool(), t)
+}
+
+func joining(joins []Join) func(inner, left usertable.Joiner) {
+	return func(inner, left usertable.Joiner) {
+		for _, j := range joins {
+			if j.Left {
+				left(j.Table, j.On)
+			} else {
+				inner(j.Table, j.On)
+			}
+		}
+	}
 }
 
 func (t *table) viewReadsState() bool {
