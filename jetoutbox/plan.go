@@ -1,6 +1,7 @@
 package jetoutbox
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,6 +46,17 @@ func (o *Outbox) plan() (map[*engine.Engine][]*engine.Queue, error) {
 		}
 	}
 	return plan, nil
+}
+
+// warnOfUnusedQueues is no error, since programs with different tasks may share a Config.
+func (o *Outbox) warnOfUnusedQueues(ctx context.Context) {
+	unused := maps.Clone(o.config.Queues)
+	for _, def := range o.tasks {
+		delete(unused, def.queue)
+	}
+	if len(unused) > 0 && len(o.tasks) > 0 {
+		o.config.Logger.WarnContext(ctx, "jetoutbox: Config.Queues names queues that no task is in", "queues", slices.Sorted(maps.Keys(unused)))
+	}
 }
 
 func laneNames(queues []*engine.Queue) (names []string) {

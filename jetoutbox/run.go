@@ -24,6 +24,7 @@ func (o *Outbox) Run(ctx context.Context) error {
 		return fmt.Errorf("jetoutbox: %w", err)
 	}
 	o.running = true
+	o.warnOfUnusedQueues(ctx)
 	o.mu.Unlock()
 	defer func() {
 		o.mu.Lock()

@@ -14,6 +14,7 @@ type Event struct {
 	PartitionKey string
 	Headers      map[string]string
 	// Payload is sent as it is if it is a []byte or a json.RawMessage, and otherwise as JSON.
+	// A struct in it that holds data but has no exported field is refused.
 	Payload any
 }
 
