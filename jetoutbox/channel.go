@@ -102,6 +102,9 @@ func (o *Outbox) addChannel(ctx context.Context, c *Channel) error {
 	case o.running && !c.config.AppendOnly:
 		return errRunning
 	}
+	if o.renameTable != nil && c.config.Table != o.config.Table {
+		c.config.Table = o.renameTable(c.config.Table)
+	}
 	if c.engine = o.engines[c.config.Table]; c.engine == nil {
 		var err error
 		if c.engine, err = o.newEngine(ctx, c.config.Table); err != nil {

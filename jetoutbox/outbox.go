@@ -30,6 +30,8 @@ type Outbox struct {
 	channels  map[string]*Channel
 	periodics []periodic
 	running   bool
+	// renameTable, which only the test kit sets, replaces a channel's own table.
+	renameTable func(string) string
 
 	outboxWindow
 }

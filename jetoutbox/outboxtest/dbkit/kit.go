@@ -7,11 +7,13 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/jetoutbox/outbox/internal/peek"
 	"github.com/jetoutbox/outbox/internal/query"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/txctx"
@@ -30,7 +32,8 @@ type Kit struct {
 }
 
 // On returns a kit on your manager, with tables of its own that are dropped when
-// the test ends. Close the pool in a t.Cleanup that is set before this call.
+// the test ends. They also stand in for those that channels name. Close the pool
+// in a t.Cleanup that is set before this call.
 //
 // It takes at most one Config, whose Table, SchemaMode and ClockOffset it
 // replaces. Unless that says otherwise, the log goes to the test's and the
@@ -53,20 +56,43 @@ func On(t testing.TB, txm *txctx.Manager, cfg ...jetoutbox.Config) *Kit {
 	var err error
 	k.Outbox, err = jetoutbox.New(t.Context(), txm, c)
 	k.must(err)
-	t.Cleanup(func() { k.drop(c) })
+	t.Cleanup(func() { k.drop(query.Table{Schema: c.Schema, Name: c.Table}) })
+	k.isolateChannels(c)
 	return k
 }
 
-func (k *Kit) drop(c jetoutbox.Config) {
+// isolateChannels keeps a channel that names a table away from the application's
+// events in it, and from other tests'.
+func (k *Kit) isolateChannels(c jetoutbox.Config) {
+	k.t.Helper()
+	host, ok := peek.Into(k.Outbox).Host.(interface{ RenameTables(func(string) string) })
+	if !ok {
+		k.t.Fatalf("outboxtest: the outbox cannot rename its channels' tables")
+	}
+	standIns := map[string]string{}
+	host.RenameTables(func(name string) string { // called under the outbox's lock
+		if (jetoutbox.Config{Table: name}).Check() != nil {
+			return name // to be refused, as in production
+		}
+		if standIns[name] == "" {
+			table := query.Table{Schema: c.Schema, Name: c.Table + "_" + strconv.Itoa(len(standIns))}
+			standIns[name] = table.Name
+			k.t.Cleanup(func() { k.drop(table) })
+		}
+		return standIns[name]
+	})
+}
+
+func (k *Kit) drop(main query.Table) {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	var tables []string
 	for _, suffix := range []string{"", "_unique", "_archive", "_control", "_locks"} {
-		tables = append(tables, query.Table{Schema: c.Schema, Name: c.Table + suffix}.Quoted(k.Manager().Dialect().Storage()))
+		tables = append(tables, query.Table{Schema: main.Schema, Name: main.Name + suffix}.Quoted(k.Manager().Dialect().Storage()))
 	}
 	for _, table := range tables {
 		if _, err := k.Manager().Pool().ExecContext(ctx, "DROP TABLE IF EXISTS "+table); err != nil {
-			k.t.Logf("outboxtest: the tables of %s stay behind: %v", c.Table, err)
+			k.t.Logf("outboxtest: the tables of %s stay behind: %v", main.Name, err)
 			return
 		}
 	}

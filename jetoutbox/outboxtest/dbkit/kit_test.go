@@ -119,6 +119,15 @@ func TestKitsShareADatabaseAndLeaveNoTables(t *testing.T) {
 			b.AssertNotScheduled(jetoutbox.MustRegister(b.Outbox, "task", nothing))
 			assert.Zero(t, b.RunDue())
 			assert.Equal(t, 1, a.RunDue().Succeeded)
+
+			for _, kit := range []*dbkit.Kit{a, b} {
+				channel, err := jetoutbox.NewChannel(t.Context(), kit.Outbox, "audit", jetoutbox.ChannelConfig{Sink: &dbkit.Sink{}, Table: "audit_events"})
+				require.NoError(t, err)
+				kit.Commit(func(ctx context.Context) error { return channel.Append(ctx, jetoutbox.Event{}) })
+			}
+			assert.Equal(t, []int{1, 1}, []int{a.RunDue().Succeeded, b.RunDue().Succeeded}, "a channel's own table is not shared")
+			_, err := jetoutbox.NewChannel(t.Context(), a.Outbox, "bad", jetoutbox.ChannelConfig{AppendOnly: true, Table: "Bad-Name"})
+			assert.ErrorContains(t, err, "Bad-Name")
 		})
 		const mysql = "information_schema.tables WHERE table_schema = DATABASE()"
 		tables := map[string]string{
