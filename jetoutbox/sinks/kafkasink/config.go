@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/jetoutbox/outbox/jetoutbox/sinks/internal/delivery"
 )
 
 // Config describes a Kafka destination. Brokers and Topic are required.
@@ -49,10 +51,13 @@ type Config struct {
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
+// notAnAddress catches URLs and lists, which the client takes for a host that is always down.
+func notAnAddress(broker string) bool { return broker == "" || strings.ContainsAny(broker, "/@,; ") }
+
 func (c Config) withDefaults() (Config, error) {
 	switch {
-	case len(c.Brokers) == 0 || slices.Contains(c.Brokers, ""):
-		return c, errors.New("set Brokers to one or more host:port addresses")
+	case len(c.Brokers) == 0 || slices.ContainsFunc(c.Brokers, notAnAddress):
+		return c, errors.New("set Brokers to one or more host:port addresses, each by itself and with no scheme")
 	case !topicName.MatchString(c.Topic) || c.Topic == "." || c.Topic == "..":
 		return c, fmt.Errorf("set Topic to 1 to 249 letters, digits, dots, dashes or underscores, not %q", c.Topic)
 	case c.Timeout < 0 || c.MaxMessageBytes < 0 || c.Concurrency < 0:
@@ -67,7 +72,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.CloudEventsSource != "" {
 		c.ContentType = cmp.Or(c.ContentType, "application/json")
 	}
-	return c, nil
+	return c, delivery.CheckDuration("Timeout", c.Timeout)
 }
 
 // options puts the user's options before those that the guarantees rest on.

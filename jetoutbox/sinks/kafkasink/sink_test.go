@@ -201,6 +201,9 @@ func TestConfigIsValidated(t *testing.T) {
 	brokers := start(t, 1).ListenAddrs()
 	for want, cfg := range map[string]kafkasink.Config{
 		"set Brokers":       {Topic: topic},
+		"by itself":         {Brokers: []string{brokers[0] + "," + brokers[0]}, Topic: topic},
+		"no scheme":         {Brokers: []string{"PLAINTEXT://" + brokers[0]}, Topic: topic},
+		"Timeout is 10ns":   {Brokers: brokers, Topic: topic, Timeout: 10},
 		"set Topic":         {Brokers: brokers, Topic: "a b"},
 		"negative":          {Brokers: brokers, Topic: topic, Timeout: -1},
 		"together":          {Brokers: brokers, Topic: topic, Password: "p"},

@@ -68,6 +68,9 @@ func New(publisher message.Publisher, cfg Config) (*Sink, error) {
 	case cfg.Timeout < 0 || cfg.Concurrency < 0:
 		return nil, errors.New("watermillsink: neither Timeout nor Concurrency may be negative")
 	}
+	if err := delivery.CheckDuration("Timeout", cfg.Timeout); err != nil {
+		return nil, fmt.Errorf("watermillsink: %w", err)
+	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, 15*time.Second)
 	cfg.Concurrency = cmp.Or(cfg.Concurrency, 8)
 	return &Sink{cfg: cfg, publisher: publisher, calls: make(chan struct{}, cfg.Concurrency)}, nil

@@ -55,6 +55,8 @@ func TestConfigIsValidated(t *testing.T) {
 	assert.ErrorContains(t, err, "set Topic")
 	_, err = watermillsink.New(publisherFunc(nil), watermillsink.Config{Topic: "t", Timeout: -1})
 	assert.ErrorContains(t, err, "negative")
+	_, err = watermillsink.New(publisherFunc(nil), watermillsink.Config{Topic: "t", Timeout: 15})
+	assert.ErrorContains(t, err, "Timeout is 15ns")
 }
 
 func TestAnAMQPPublisherThatDoesNotWaitForTheBrokerIsRefused(t *testing.T) {

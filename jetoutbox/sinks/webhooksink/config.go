@@ -8,6 +8,8 @@ import (
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/jetoutbox/outbox/jetoutbox/sinks/internal/delivery"
 )
 
 // Config describes a webhook endpoint. URL and Secret are required.
@@ -44,7 +46,7 @@ func (c Config) validate() error {
 	if c.Timeout < 0 || c.Concurrency < 0 || c.MaxRetryAfter < 0 {
 		return errors.New("none of Timeout, Concurrency and MaxRetryAfter may be negative")
 	}
-	return nil
+	return errors.Join(delivery.CheckDuration("Timeout", c.Timeout), delivery.CheckDuration("MaxRetryAfter", c.MaxRetryAfter))
 }
 
 func (c Config) signers() ([]*standardwebhooks.Webhook, error) {

@@ -228,6 +228,8 @@ func TestConfigIsValidatedWithoutQuotingSecrets(t *testing.T) {
 		"absolute":          {URL: "/" + token, Secret: newSecret},
 		"may not be empty":  {URL: url},
 		"must be base64":    {URL: url, Secret: newSecret, OldSecrets: []string{token}},
+		"Timeout is 15ns":   {URL: url, Secret: newSecret, Timeout: 15},
+		"After is 60ns":     {URL: url, Secret: newSecret, MaxRetryAfter: 60},
 		"negative":          {URL: url, Secret: newSecret, Concurrency: -1},
 		"control character": {URL: url, Secret: newSecret, Headers: map[string]string{"Authorization": token + "\n"}},
 		"set by the sink":   {URL: url, Secret: newSecret, Headers: map[string]string{"Content-Type": "x"}},
