@@ -70,11 +70,16 @@ func (t token) session(expiry int64) string {
 	return text + "." + t.sign("session "+text)
 }
 
+// link is compared in place of a secret, which hides its length too. A base64
+// secret that is pasted into a link arrives with spaces for its plus signs.
+func (t token) link(secret string) []byte {
+	return []byte(t.sign("link " + strings.ReplaceAll(secret, " ", "+")))
+}
+
 func (t token) admit(w http.ResponseWriter, r *http.Request) (bool, error) {
 	query := r.URL.Query()
 	if r.Method == http.MethodGet && query.Has("token") {
-		// Comparing signatures hides the secret's length too.
-		if !hmac.Equal([]byte(t.sign("link "+query.Get("token"))), []byte(t.sign("link "+string(t)))) {
+		if !hmac.Equal(t.link(query.Get("token")), t.link(string(t))) {
 			return false, refusal{http.StatusForbidden, "The token in this link is wrong. A restart may have changed it."}
 		}
 		// With no Path, the browser takes the link's, which a proxy may hide from us.

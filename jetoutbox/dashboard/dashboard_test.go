@@ -72,6 +72,14 @@ func TestATokenIsExchangedForACookie(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, status(cookie.Value))
 }
 
+func TestABase64TokenWorksAsPastedOrEscaped(t *testing.T) {
+	t.Parallel()
+	s := sqliteSite(t, dashboard.Config{Auth: dashboard.Token(secret + "+/=")})
+	for _, end := range []string{"+/=", "%2B%2F%3D"} {
+		assert.NotEmpty(t, s.send("GET", "?token="+secret+end, "").Header().Get("Set-Cookie"), end)
+	}
+}
+
 func TestOnlyAConfirmedPostFromTheSameOriginDiscards(t *testing.T) {
 	t.Parallel()
 	s := sqliteSite(t, open())
