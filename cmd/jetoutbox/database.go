@@ -44,6 +44,8 @@ func driverOf(dsn string) (driver, error) {
 	switch match := scheme.FindStringSubmatch(dsn); {
 	case strayAt.MatchString(dsn):
 		return driver{}, usagef("percent-encode the special characters of the URL's password: / is %%2F")
+	case strings.HasPrefix(dsn, "$"):
+		return driver{}, usagef("the database is a variable that nothing has replaced: in a configuration file, write ${NAME}")
 	case match != nil:
 		return driverNamed(match[1] + match[2])
 	case mysqlNative.MatchString(dsn):

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -52,6 +54,17 @@ func (s *selection) with(ids []string) (jetoutbox.Filter, error) {
 func (s *selection) empty() bool {
 	f := s.filter
 	return string(f.State)+f.Name+f.Queue+f.OrderKey+f.UniqueKey+f.Error == ""
+}
+
+// hintAtChannel follows a filter that matched nothing, perhaps for want of an @.
+func (a *app) hintAtChannel(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) {
+	if f.Queue == "" || strings.HasPrefix(f.Queue, "@") {
+		return
+	}
+	f.Queue, f.Limit, f.OmitPayload = "@"+f.Queue, 1, true
+	if entries, err := outbox.List(ctx, f); err == nil && len(entries) > 0 {
+		fmt.Fprintf(a.log, "For the channel of that name, write --queue %s\n", printable(f.Queue))
+	}
 }
 
 func parseID(text string) (string, error) {

@@ -51,6 +51,9 @@ WHEN is when an entry is due or, for a dead or archived one, when it ended.`,
 		if err != nil {
 			return err
 		}
+		if len(entries) == 0 {
+			a.hintAtChannel(cmd.Context(), outbox, f)
+		}
 		p := page{Entries: []entryView{}}
 		if len(entries) > *limit {
 			entries = entries[:*limit]

@@ -45,7 +45,11 @@ func run() int {
 
 	a := &app{in: os.Stdin, out: os.Stdout, log: os.Stderr}
 	defer a.close()
-	cmd, err := a.root().ExecuteContextC(ctx)
+	root := a.root()
+	cmd, err := checkDashes(root, os.Args[1:])
+	if err == nil {
+		cmd, err = root.ExecuteContextC(ctx)
+	}
 	if err == nil {
 		return 0
 	}

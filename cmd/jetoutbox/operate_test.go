@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/pinned"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
@@ -137,6 +139,18 @@ func TestShowGivesAnEventsAggregateAndHeaders(t *testing.T) {
 	assert.Regexp(t, `(?s)Aggregate +order-1\n.*Header +tenant=7\n`, sh.ok("show", id))
 	view := decoded[detailView](sh, "show", id)
 	assert.Equal(t, event, jetoutbox.Event{AggregateID: view.AggregateID, Headers: view.Headers, Payload: 1})
+}
+
+func TestAChannelNamedWithoutItsMarkGetsAHint(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	appendNumbers(t, fixture.New(t, d, jetoutbox.Config{}), "orders", "", 1)
+	sh := shellOn(t, d)
+	for _, line := range []string{"list -q orders", "discard -q orders -s due --yes"} {
+		p := sh.start(strings.Fields(line)...)
+		p.await("write --queue @orders")
+		p.exits(0)
+	}
 }
 
 func TestANameThatCannotBeUsedIsABadArgument(t *testing.T) {

@@ -141,8 +141,7 @@ func (a *app) printPlan(r *relay) error {
 	var t table
 	t.add("CHANNEL", "TABLE", "SINK", "PUBLISHES")
 	for _, name := range slices.Sorted(maps.Keys(r.file.Channels)) {
-		c := r.file.Channels[name]
-		v := channelView{name, cmp.Or(c.Config.Table, r.file.Config.Table, defaultTable), c.SinkType, slices.Contains(r.publishes, name)}
+		v := channelView{name, r.tableOf(name), r.file.Channels[name].SinkType, slices.Contains(r.publishes, name)}
 		views = append(views, v)
 		t.add(v.Name, v.Table, v.Sink, v.Publishes)
 	}
@@ -167,6 +166,9 @@ func (r *relay) run(ctx context.Context, address string) error {
 	if len(r.publishes) == 0 {
 		log.Warn("publishing is switched off in the file")
 	}
+	if err := r.warnOfOtherTables(ctx); err != nil {
+		log.Warn("could not look for events in other tables", "error", err)
+	}
 	log.Info("relay started", "listen", listener.Addr().String(), "channels", r.publishes)
 
 	// The endpoints answer until the last batch is settled.
@@ -181,6 +183,34 @@ func (r *relay) run(ctx context.Context, address string) error {
 	err = group.Wait()
 	log.Info("relay stopped")
 	return err
+}
+
+// warnOfOtherTables finds a channel whose table the file has wrong or leaves out,
+// since a relay that polls an empty table looks healthy.
+func (r *relay) warnOfOtherTables(ctx context.Context) error {
+	// Attaching tables to the relay's own outbox would add them to its metrics.
+	all, err := jetoutbox.New(ctx, r.txm, r.file.Config)
+	if err == nil {
+		err = all.AttachChannelTables(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range r.publishes {
+		entries, err := all.List(ctx, jetoutbox.Filter{Queue: "@" + name, Limit: 1, OmitPayload: true})
+		if err != nil {
+			return err
+		}
+		if len(entries) > 0 && entries[0].Table != r.tableOf(name) {
+			r.setup.Config.Logger.Warn("a channel has events in a table that this relay does not read: check its table in the file",
+				"channel", name, "reads", r.tableOf(name), "found", entries[0].Table)
+		}
+	}
+	return nil
+}
+
+func (r *relay) tableOf(channel string) string {
+	return cmp.Or(r.file.Channels[channel].Config.Table, r.file.Config.Table, defaultTable)
 }
 
 // open returns the outbox, and the handler of its metrics and health.

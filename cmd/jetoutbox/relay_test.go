@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -182,4 +183,16 @@ func TestCheckJudgesTheFileWithoutConnecting(t *testing.T) {
 		assert.Contains(t, complaint, want)
 		assert.NotContains(t, complaint, "hunter2")
 	}
+}
+
+func TestARelayTellsOfEventsInATableThatItDoesNotRead(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	appendNumbers(t, fixture.New(t, d, jetoutbox.Config{}), "hooks", "hook_events", 1)
+	env, _ := endpoint(t, nil)
+	sh := shellOn(t, d, env...)
+	sh.write("outbox.yaml", strings.Replace(hookFile, "table: hook_events", "", 1))
+	relay := sh.start("relay", "--config", "outbox.yaml")
+	relay.await("channel=hooks reads=jetoutbox found=hook_events")
+	relay.signal(syscall.SIGTERM).exits(0)
 }

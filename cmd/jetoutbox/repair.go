@@ -77,6 +77,9 @@ func (r *repair) run(cmd *cobra.Command, ids []string) error {
 	if err != nil {
 		return err
 	}
+	if total == 0 {
+		r.hintAtChannel(ctx, outbox, f)
+	}
 	done, err := r.apply(ctx, outbox, f, total)
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted")

@@ -112,6 +112,11 @@ func TestBadArgumentsSayWhatToDo(t *testing.T) {
 		"schema --dialect sqlite --from 9": "--from must be from 0 to",
 		"list dead":                        "list takes flags",
 		"show":                             "show needs one ID",
+		"retry -name=mail":                 "write -name with two dashes: --name",
+		"-database shop.db stats":          "--database",
+		"list -json":                       "two dashes",
+		"list --key -name -n -json":        "no database",
+		"migrate -d $DATABASE_URL":         "write ${NAME}",
 		"relay":                            "pass --config",
 	} {
 		assert.Contains(t, sh.fails(exitUsage, strings.Fields(line)...), want)
