@@ -8,7 +8,7 @@
 //
 //	outbox, err := jetoutbox.New(ctx, txm, jetoutbox.Config{})
 //	welcome := jetoutbox.MustRegister(outbox, "welcome", mail.Welcome)
-//	go outbox.Run(ctx)
+//	group.Go(func() error { return outbox.Run(ctx) }) // without it, calls only wait
 //
 //	err = txm.Run(ctx, func(ctx context.Context) error {
 //		// ... insert the customer through txm.DB(ctx) ...

@@ -37,7 +37,7 @@ func txArgument(t reflect.Type, tx *txctx.Tx) (reflect.Value, error) {
 func (o *Outbox) txFromContext(ctx context.Context) (*txctx.Tx, error) {
 	tx, ok := o.txm.From(ctx)
 	if !ok {
-		return nil, fmt.Errorf("%w: the context holds none of this outbox's manager (one of another manager's database does not count); call this inside Manager.Run", txctx.ErrNoTransaction)
+		return nil, fmt.Errorf("%w in the context: pass the one that Manager.Run gives its function, or txctx.With(ctx, tx); a transaction of another manager's database does not count", txctx.ErrNoTransaction)
 	}
 	return tx, nil
 }
@@ -51,7 +51,7 @@ func (o *Outbox) txFromArgument(ctx context.Context, arg any) (*txctx.Tx, error)
 			return o.adopt(ctx, tx)
 		}
 	}
-	return nil, fmt.Errorf("%w: the transaction argument is nil or a pool (%T)", txctx.ErrNoTransaction, arg)
+	return nil, fmt.Errorf("%w: the transaction argument is nil or a pool (%T); pass the one that Manager.RunTx gives its function", txctx.ErrNoTransaction, arg)
 }
 
 func (o *Outbox) checkTx(tx *txctx.Tx) error {

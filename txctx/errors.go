@@ -10,7 +10,7 @@ import (
 
 var (
 	// ErrNoTransaction means that a call needs a transaction and was given none.
-	ErrNoTransaction = errors.New("no transaction: call this inside Run or RunTx")
+	ErrNoTransaction = errors.New("no transaction")
 	// ErrCommitUnknown means that the transaction may or may not have committed,
 	// as when the connection dies during COMMIT. No after-hook runs.
 	ErrCommitUnknown = dialects.ErrCommitUnknown
