@@ -139,6 +139,12 @@ func largeCases() []benchCase {
 			size: 200_000, targets: bounds,
 		}
 	}
+	operate := func(name, about string, shape adminShape) benchCase {
+		return benchCase{
+			name: name, about: about, workload: shape.admin, metric: statsCall, once: true, size: 1_000_000,
+			targets: []target{{limit: 1000, metric: statsCall}, {limit: 100, metric: slowestPage}},
+		}
+	}
 	return []benchCase{{
 		name: "fan-out-sustained", about: "fan-out for 3 minutes",
 		workload: live, perTx: 10, duration: 3 * time.Minute, once: true, dbs: []string{postgres, mysql},
@@ -150,11 +156,12 @@ func largeCases() []benchCase {
 	}, {
 		name: "drain-2m", about: "drain of a very large backlog",
 		workload: drain, watchMemory: true, once: true, size: 2_000_000, targets: bounds,
-	}, beside("delayed", delayedRows), beside("dead", deadRows), beside("unknown", unknownRows), {
-		name: "admin", about: "Stats, and pages of 100 from List, on a table of 20 names: 30% delayed, 20% dead, 15% behind blocked keys, the rest due",
-		workload: admin, metric: statsCall, once: true, size: 1_000_000,
-		targets: []target{{limit: 1000, metric: statsCall}, {limit: 100, metric: slowestPage}},
-	}}
+	}, beside("delayed", delayedRows), beside("dead", deadRows), beside("unknown", unknownRows),
+		operate("admin", "Stats, and pages of 100 from List, on a table of 20 names: 30% delayed, then 20% dead, 15% behind blocked keys and the rest due. "+
+			"50 entries each are running, retrying and in a rare queue", adminShape{names: 20, delayed: 30, dead: 20, parked: 15, rounds: 1}),
+		operate("admin-mixed", "the same in 50 layers, so that each kind lies all over the table", adminShape{names: 20, delayed: 30, dead: 20, parked: 15, rounds: 50}),
+		operate("admin-backlog", "the same with one name: 4% delayed, 1% dead and the rest due", adminShape{names: 1, delayed: 4, dead: 1, rounds: 1}),
+	}
 }
 
 // interfaceCases have no targets. They are shown against the case that they vary, to reveal cliffs.

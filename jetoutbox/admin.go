@@ -16,7 +16,8 @@ import (
 type Filter struct {
 	// State, if unset, is any but Archived.
 	State State
-	// Name is a task's. Queue is a queue's name, or "@" and a channel's.
+	// Name is a task's. Queue is a queue's name, or "@" and a channel's. When a
+	// task moves to another queue, the entries that it has move with it.
 	Name, Queue         string
 	OrderKey, UniqueKey string
 	// Error is the whole first line of the last error, as in a [DeadGroup].

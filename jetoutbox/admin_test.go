@@ -19,9 +19,13 @@ import (
 
 // insertFiller adds side² entries named "filler" in the state column given.
 func insertFiller(app *fixture.App, side, state int, runAt time.Time) {
-	app.Exec(fmt.Sprintf(`INSERT INTO jetoutbox (nonce, created_at, run_at, state, attempts, name, queue, payload)
+	shelf := runAt.UnixMicro()
+	if state < 0 {
+		shelf = 2
+	}
+	app.Exec(fmt.Sprintf(`INSERT INTO jetoutbox (nonce, created_at, run_at, shelf, state, attempts, name, queue, payload)
 		WITH RECURSIVE d (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM d WHERE n < %d)
-		SELECT 200000000000000, 0, %d, %d, 3, 'filler', 'bulk', '["ok"]' FROM d a, d b`, side, runAt.UnixMicro(), state))
+		SELECT 200000000000000, 0, %d, %d, %d, 3, 'filler', 'bulk', '["ok"]' FROM d a, d b`, side, runAt.UnixMicro(), shelf, state))
 }
 
 func adminIDs(entries []jetoutbox.Entry) (ids []string) {

@@ -14,22 +14,24 @@ const (
 	advertiseRetry = 10 * time.Second
 )
 
-// advertise records, until ctx ends, which names this process has handlers for.
+// advertise records, until ctx ends, which names this process works, and in which queue.
 func (o *Outbox) advertise(ctx context.Context, e *engine.Engine, queues []*engine.Queue) {
 	if len(queues) == 0 {
 		return
 	}
-	var names []string
+	queueOf := map[string]string{}
 	for _, q := range queues {
-		names = append(names, q.Name)
+		for _, lane := range q.Lanes {
+			queueOf[lane.Name] = q.Name
+		}
 	}
 	for {
 		attempt, cancel := context.WithTimeout(ctx, advertiseEvery)
-		err := e.Store.Advertise(attempt, laneNames(queues), names, advertisedFor)
+		err := e.Store.Advertise(attempt, queueOf, advertisedFor)
 		cancel()
 		wait := advertiseEvery
 		if err != nil && ctx.Err() == nil {
-			// The workers report an outage, and only Stats depends on this.
+			// The workers report an outage, and only operators depend on this.
 			o.config.Logger.DebugContext(ctx, "jetoutbox: could not record this process's handlers", "table", e.Table, "error", err)
 			wait = advertiseRetry
 		}

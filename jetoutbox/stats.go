@@ -41,9 +41,8 @@ type NameStats struct {
 	Waiting int64
 }
 
-// Stats counts all entries. It reads every row, a large table on up to four
-// connections, so a caller that serves many readers should keep the result for a
-// few seconds.
+// Stats counts all entries. It reads the table's indexes whole, so a caller that
+// serves many readers should keep the result for a few seconds.
 func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 	c := census{queues: map[string]*QueueStats{}, unhandled: map[string]NameStats{}}
 	handlers := o.describe(&c)
@@ -114,8 +113,10 @@ func (c *census) add(ctx context.Context, s *store.Store, handlers []string) err
 		return err
 	}
 	handlers = slices.Concat(handlers, notices.Handlers)
+	queues := map[string]*QueueStats{}
 	for _, t := range tallies {
-		c.queue(t.Queue).add(t)
+		queues[t.Name] = c.queue(t.Queue)
+		queues[t.Name].add(t)
 		if t.State != Running && t.State != Dead && !slices.Contains(handlers, t.Name) {
 			c.unhandled[t.Name] = NameStats{t.Name, t.Queue, c.unhandled[t.Name].Waiting + t.Count}
 		}
@@ -124,7 +125,9 @@ func (c *census) add(ctx context.Context, s *store.Store, handlers []string) err
 		return nil // nothing could block a key
 	}
 	return s.Blockers(ctx, func(b store.Blocker) bool {
-		c.queue(b.Queue).BlockedKeys++
+		if q := queues[b.Name]; q != nil { // or else it came after the count
+			q.BlockedKeys++
+		}
 		return true
 	})
 }

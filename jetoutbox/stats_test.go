@@ -132,7 +132,7 @@ func TestAProcessWithoutTasksLearnsWhichNamesHaveALiveHandler(t *testing.T) {
 
 		work(2, "mail", jetoutbox.Alias("former"), jetoutbox.InQueue("idle"))
 		assert.Equal(t, []string{"other"}, unhandled())
-		assert.Contains(t, adminStats(operator).Queues, jetoutbox.QueueStats{Name: "idle"})
+		assert.Contains(t, adminStats(operator).Queues, jetoutbox.QueueStats{Name: "idle", Delayed: 2})
 
 		clock.advance(2 * time.Minute)
 		work(1, "mail")
@@ -142,7 +142,7 @@ func TestAProcessWithoutTasksLearnsWhichNamesHaveALiveHandler(t *testing.T) {
 		clock.advance(2 * time.Minute)
 		work(1, "other")
 		assert.Equal(t, []string{"former", "mail"}, unhandled())
-		assert.Equal(t, []int{2}, operator.Ints("SELECT count(*) FROM jetoutbox_control WHERE kind IN ('handler', 'queue')"), "stale rows are removed")
+		assert.Equal(t, []int{1}, operator.Ints("SELECT count(*) FROM jetoutbox_control WHERE kind = 'handler'"), "stale rows are removed")
 	})
 }
 
@@ -222,5 +222,52 @@ func TestBlockedKeysNameTheEntryInTheWay(t *testing.T) {
 
 		_, err = app.BlockedKeys(ctx, -1)
 		assert.ErrorContains(t, err, "limit")
+	})
+}
+
+func TestAMovedTaskTakesItsEntriesToTheNewQueue(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
+		before, after, operator := fixture.New(t, d, jetoutbox.Config{}), fixture.New(t, d, jetoutbox.Config{}), fixture.New(t, d, jetoutbox.Config{})
+		mail := registerAdminTask(before, "mail", jetoutbox.InQueue("old"))
+		scheduleOutcomes(before, mail, "refused", "retry")
+		stop := before.Start()
+		operator.AwaitCount(jetoutbox.Filter{State: jetoutbox.Dead, Queue: "old"}, 1)
+		operator.AwaitCount(jetoutbox.Filter{State: jetoutbox.Retrying, Queue: "old"}, 1)
+		stop()
+
+		registerAdminTask(after, "mail", jetoutbox.InQueue("new"))
+		after.Start()
+		operator.AwaitCount(jetoutbox.Filter{Queue: "new"}, 2)
+		assert.Equal(t, []jetoutbox.QueueStats{{Name: "new", Retrying: 1, Dead: 1}}, adminStats(operator).Queues)
+		assert.Equal(t, "new", operator.Entries(jetoutbox.Filter{})[0].Queue)
+		groups, err := operator.DeadLetters(t.Context(), jetoutbox.Filter{})
+		require.NoError(t, err)
+		assert.Equal(t, "new", groups[0].Queue)
+		n, err := operator.Discard(t.Context(), jetoutbox.Filter{Queue: "old"})
+		require.NoError(t, err)
+		assert.Zero(t, n)
+	})
+}
+
+func TestAnEntryHandedOverAtItsCommitStaysVisibleBehindABacklog(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
+		// No renewal comes within the test.
+		app, operator := fixture.New(t, d, jetoutbox.Config{Lease: time.Hour}), fixture.New(t, d, jetoutbox.Config{})
+		release := make(chan struct{})
+		defer close(release)
+		slow := jetoutbox.MustRegister(app.Outbox, "slow", func(context.Context) error {
+			<-release
+			return nil
+		})
+		scheduleOutcomes(app, registerAdminTask(app, "first"), "ok")
+		app.Start()
+		app.AwaitCount(jetoutbox.Filter{}, 0) // it has polled, so it takes entries over
+		insertFiller(operator, 20, 0, time.Now().Add(time.Hour))
+		app.Commit(slow.Schedule)
+		insertFiller(operator, 70, 0, time.Now().Add(time.Hour))
+		require.Eventually(t, func() bool { return len(operator.Entries(jetoutbox.Filter{State: jetoutbox.Running})) == 1 }, fixture.Patience, 10*time.Millisecond)
+		assert.Contains(t, adminStats(operator).Queues, jetoutbox.QueueStats{Name: "default", Running: 1})
 	})
 }

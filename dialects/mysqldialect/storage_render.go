@@ -40,7 +40,9 @@ func (s storage) Render(spec query.Spec) string {
 		}
 		return force(query.BuildSelect(builder, q), q.Index)
 	case query.Each:
-		return query.Union(s, q, func(branch string) string { return "(" + branch + ")" })
+		return query.Unrolled(s, "", q)
+	case query.All:
+		return query.Union(s, "", q)
 	case query.Insert:
 		text := force(query.BuildInsert(s, jetTable(q.Into).INSERT(q.Columns), q), "")
 		if q.IfAbsent != nil {

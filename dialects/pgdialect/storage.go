@@ -27,7 +27,7 @@ func (dialect) Storage() query.Dialect { return storage{} }
 
 func (storage) Traits() query.Traits {
 	return query.Traits{
-		Compound: true, Schemas: true, Rows: 2000, Branches: 2000,
+		Compound: true, Schemas: true, Partial: true, Rows: 2000, Branches: 2000,
 		// A plan made while the table was empty is kept after it has filled.
 		// These settings leave the planner only the index that gives the order.
 		Preamble: "SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)," +

@@ -26,11 +26,9 @@ func (s storage) Render(spec query.Spec) string {
 		return query.BuildSelect(builder, q)
 	case query.Each:
 		inner, rows := unnest(s.Render(q.Select))
-		text := "SELECT q.* FROM " + rows + ", LATERAL (" + inner + ") q"
-		for _, also := range q.Also {
-			text += " UNION ALL (" + s.Render(also) + ")"
-		}
-		return text
+		return query.Union(s, "", q.Also, "SELECT q.* FROM "+rows+", LATERAL ("+inner+") q")
+	case query.All:
+		return query.Union(s, "", q)
 	case query.Insert:
 		return s.insert(q)
 	case query.Update:

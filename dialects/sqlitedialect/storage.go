@@ -19,7 +19,7 @@ type storage struct{ dialect dialect }
 // Storage renders the outbox's own statements.
 func (d dialect) Storage() query.Dialect { return storage{d} }
 
-func (storage) Traits() query.Traits { return query.Traits{Rows: 1000, Branches: 50} }
+func (storage) Traits() query.Traits { return query.Traits{Partial: true, Rows: 1000, Branches: 50} }
 
 func (storage) Generated() query.Generated {
 	return query.Generated{

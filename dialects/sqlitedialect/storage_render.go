@@ -20,6 +20,7 @@ var keyInList = regexp.MustCompile(`([^\s(]+\.(?:id|hash)) #l(\d+)#`)
 func bounded(text string) string { return keyInList.ReplaceAllString(text, "$0 AND $1 #s$2#") }
 
 func (s storage) Render(spec query.Spec) string {
+	const member = "SELECT * FROM " // of a union, which may not have a LIMIT of its own
 	switch q := spec.(type) {
 	case query.Select:
 		builder := jet.SELECT(q.Projection())
@@ -33,7 +34,9 @@ func (s storage) Render(spec query.Spec) string {
 		}
 		return bounded(strings.Replace(query.BuildSelect(builder, q), " AS index_hint", hint, 1))
 	case query.Each:
-		return query.Union(s, q, func(branch string) string { return "SELECT * FROM (" + branch + ")" })
+		return query.Unrolled(s, member, q)
+	case query.All:
+		return query.Union(s, member, q)
 	case query.Insert:
 		text := query.BuildInsert(s, jetTable(q.Into).INSERT(q.Columns), q)
 		if q.IfAbsent != nil {

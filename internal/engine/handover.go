@@ -63,6 +63,9 @@ func (r *runner) handOver(ctx context.Context, leased map[*queue][]*store.Draft,
 			}
 		}
 		q.kick()
+		if committed {
+			r.noteBorn(drafts, q.Lease)
+		}
 		if q.wantsClaim() {
 			r.claimNow.raise()
 		}

@@ -46,6 +46,8 @@ type Traits struct {
 	Compound bool
 	// Schemas is set where a table can be put in a named schema.
 	Schemas bool
+	// Partial is set where an index can leave rows out.
+	Partial bool
 	// Rows is the most rows, or members of a list, that one statement carries.
 	Rows int
 	// Branches is the most repetitions that one [Each] carries.

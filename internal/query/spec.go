@@ -18,6 +18,7 @@ const (
 	Primary Index = "primary"
 	Ready   Index = "ready"   // entries that can be claimed, by name and due time
 	Aside   Index = "aside"   // dead and parked entries, by state
+	Shelved Index = "shelved" // entries by name and state, for operators
 	Ordered Index = "ordered" // entries by ordering key
 	Keyed   Index = "keyed"   // entries by unique key
 	Expiry  Index = "expiry"  // unique keys, or archived entries, by expiry
@@ -40,8 +41,11 @@ type Select struct {
 // results, with those of Also, from one statement.
 type Each struct {
 	Select Select
-	Also   []Select
+	Also   All
 }
+
+// All returns the results of its members from one statement, and so as of one moment.
+type All []Select
 
 // Insert adds one row for each row of its per-row parameters, or From's rows.
 type Insert struct {
@@ -121,6 +125,7 @@ type After struct{ A, B, X, Y jet.IntegerExpression }
 
 func (Select) spec()      {}
 func (Each) spec()        {}
+func (All) spec()         {}
 func (Insert) spec()      {}
 func (Update) spec()      {}
 func (Delete) spec()      {}
@@ -135,12 +140,17 @@ func Sub(d Dialect, spec Spec) jet.Expression {
 	return jet.Raw("(" + d.Render(spec) + ")")
 }
 
-// Union renders an Each as a chain of UNION ALL, with wrap around each branch.
-func Union(d Dialect, each Each, wrap func(string) string) string {
-	const separator = " UNION ALL "
-	branches := []string{Repeat(wrap(d.Render(each.Select)), separator)}
-	for _, also := range each.Also {
-		branches = append(branches, wrap(d.Render(also)))
+const unionAll = " UNION ALL "
+
+// Union adds the members of all to a chain of UNION ALL, each in parentheses behind prefix.
+func Union(d Dialect, prefix string, all All, chain ...string) string {
+	for _, member := range all {
+		chain = append(chain, prefix+"("+d.Render(member)+")")
 	}
-	return strings.Join(branches, separator)
+	return strings.Join(chain, unionAll)
+}
+
+// Unrolled renders an Each as a [Union] with a member for each row.
+func Unrolled(d Dialect, prefix string, each Each) string {
+	return Union(d, prefix, each.Also, Repeat(Union(d, prefix, All{each.Select}), unionAll))
 }

@@ -30,7 +30,7 @@ type Entries struct {
 
 	ID, Nonce, CreatedAt, RunAt, State       jet.ColumnInteger
 	Token, LeaseUntil, OrderHash, UniqueHash jet.ColumnInteger
-	Attempts, Losses, Crashes, Holder        jet.ColumnInteger
+	Attempts, Losses, Crashes, Holder, Shelf jet.ColumnInteger
 	Name, Queue, OrderKey, UniqueKey         jet.ColumnString
 	LastError, Errors, Meta                  jet.ColumnString
 	Payload                                  jet.ColumnBlob
@@ -56,13 +56,14 @@ type Archive struct {
 	Payload                                               jet.ColumnBlob
 }
 
-// Control holds the schema version, the pauses and the periodic tasks' last ticks.
+// Control holds the schema version, the pauses, the periodic tasks' last ticks
+// and what working processes tell operators.
 type Control struct {
 	Table      Table
 	AllColumns jet.ColumnList
 
-	Kind, Name jet.ColumnString
-	Amount     jet.ColumnInteger
+	Kind, Name, Detail jet.ColumnString
+	Amount             jet.ColumnInteger
 }
 
 // NewTables names a database's generated tables after base.

@@ -15,8 +15,7 @@ import (
 // The kinds of control row that live processes keep fresh. Their amount is when
 // they expire. Processes share a row, so none may remove it as it stops.
 const (
-	kindHandler  = "handler"
-	kindQueue    = "queue"
+	kindHandler  = "handler" // its detail is the queue
 	kindInstance = "instance"
 )
 
@@ -27,58 +26,75 @@ type Notices struct {
 	Handlers, Queues []string
 }
 
-// timeLeft returns, by kind and name, how far each control row's amount is ahead of the clock.
-func (s *Store) timeLeft(ctx context.Context, kinds ...string) (map[string]map[string]time.Duration, error) {
+// details are the rows of one kind: for each name, what it says.
+type details map[string]string
+
+// notice is a control row. left is how far its amount is ahead of the clock.
+type notice struct {
+	detail string
+	left   time.Duration
+}
+
+// notices returns control rows by kind and name.
+func (s *Store) notices(ctx context.Context, kinds ...string) (map[string]map[string]notice, error) {
 	c := s.Control
-	left := map[string]map[string]time.Duration{}
+	rows := map[string]map[string]notice{}
 	for _, kind := range kinds {
-		left[kind] = map[string]time.Duration{}
+		rows[kind] = map[string]notice{}
 	}
 	var args query.Args
-	read := query.Select{From: c.Table, Columns: columns(c.Kind, c.Name, c.Amount.SUB(query.Now())), Where: oneOf(c.Kind, kinds, &args)}
+	read := query.Select{From: c.Table, Columns: columns(c.Kind, c.Name, c.Detail, c.Amount.SUB(query.Now())), Where: oneOf(c.Kind, kinds, &args)}
 	err := s.Select(ctx, read, args, func(row dialects.Scanner) error {
-		var kind, name string
+		var kind, name, detail string
 		var micros int64
-		if err := row.Scan(&kind, &name, &micros); err != nil {
+		if err := row.Scan(&kind, &name, &detail, &micros); err != nil {
 			return err
 		}
-		left[kind][name] = time.Duration(micros) * time.Microsecond
+		rows[kind][name] = notice{detail, time.Duration(micros) * time.Microsecond}
 		return nil
 	})
-	return left, err
+	return rows, err
 }
 
 // Notices returns the pauses, and what has been advertised and has not expired.
 func (s *Store) Notices(ctx context.Context) (Notices, error) {
-	var n Notices
-	left, err := s.timeLeft(ctx, kindPause, kindHandler, kindQueue)
-	for kind, list := range map[string]*[]string{kindPause: &n.Paused, kindHandler: &n.Handlers, kindQueue: &n.Queues} {
-		for name, d := range left[kind] {
-			if d > 0 || kind == kindPause {
-				*list = append(*list, name)
-			}
+	rows, err := s.notices(ctx, kindPause, kindHandler)
+	n := Notices{Paused: slices.Collect(maps.Keys(rows[kindPause]))}
+	for name, handler := range rows[kindHandler] {
+		if handler.left > 0 {
+			n.Handlers, n.Queues = append(n.Handlers, name), append(n.Queues, handler.detail)
 		}
 	}
 	return n, err
 }
 
-// Advertise records that handlers and queues are worked for the time of life,
-// and removes what has expired. It leaves alone a row that has most of its life
-// ahead, so the writes do not grow with the number of processes.
-func (s *Store) Advertise(ctx context.Context, handlers, queues []string, life time.Duration) error {
-	return s.keepFresh(ctx, map[string][]string{kindHandler: handlers, kindQueue: queues}, life)
+// workedQueues returns, by name, the queue that it is worked in or last was.
+func (s *Store) workedQueues(ctx context.Context) (map[string]string, error) {
+	rows, err := s.notices(ctx, kindHandler)
+	queues := map[string]string{}
+	for name, handler := range rows[kindHandler] {
+		queues[name] = handler.detail
+	}
+	return queues, err
 }
 
-func (s *Store) keepFresh(ctx context.Context, names map[string][]string, life time.Duration) error {
-	kinds := slices.Sorted(maps.Keys(names))
+// Advertise records, for the time of life, the queue that each name is worked in,
+// and removes what has expired. It leaves alone a row that is right and has most
+// of its life ahead, so the writes do not grow with the number of processes.
+func (s *Store) Advertise(ctx context.Context, queueOf map[string]string, life time.Duration) error {
+	return s.keepFresh(ctx, map[string]details{kindHandler: queueOf}, life)
+}
+
+func (s *Store) keepFresh(ctx context.Context, wanted map[string]details, life time.Duration) error {
+	kinds := slices.Sorted(maps.Keys(wanted))
 	for {
-		left, err := s.timeLeft(ctx, kinds...)
+		rows, err := s.notices(ctx, kinds...)
 		if err != nil {
 			return err
 		}
 		var statements []dialects.Statement
 		for _, kind := range kinds {
-			statements = append(statements, s.refresh(kind, names[kind], left[kind], life)...)
+			statements = slices.Concat(statements, s.refresh(kind, wanted[kind], rows[kind], life), s.expire(kind, wanted[kind], rows[kind]))
 		}
 		if len(statements) == 0 {
 			return nil
@@ -90,46 +106,52 @@ func (s *Store) keepFresh(ctx context.Context, names map[string][]string, life t
 	}
 }
 
-func (s *Store) refresh(kind string, names []string, left map[string]time.Duration, life time.Duration) (statements []dialects.Statement) {
+func (s *Store) refresh(kind string, wanted details, rows map[string]notice, life time.Duration) (statements []dialects.Statement) {
 	c := s.Control
 	expiry := query.Now().ADD(query.Const(life.Microseconds()))
-	var missing, aging, expired []string
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		if d, ok := left[name]; !ok {
+	var missing []string
+	stale := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if row, ok := rows[name]; !ok {
 			missing = append(missing, name)
-		} else if d < life*3/4 {
-			aging = append(aging, name)
-		}
-	}
-	for name, d := range left {
-		if d <= 0 && !slices.Contains(names, name) {
-			expired = append(expired, name)
+		} else if detail := wanted[name]; row.left < life*3/4 || row.detail != detail {
+			stale[detail] = append(stale[detail], name)
 		}
 	}
 	for chunk := range slices.Chunk(missing, s.traits.Rows) {
 		add := query.Insert{
-			Into: c.Table, Columns: jet.ColumnList{c.Kind, c.Name, c.Amount},
-			Values: columns(query.Word(kind), query.Text(query.PerRow(0)), expiry),
+			Into: c.Table, Columns: jet.ColumnList{c.Kind, c.Name, c.Detail, c.Amount},
+			Values: columns(query.Word(kind), query.Text(query.PerRow(0)), query.Text(query.PerRow(1)), expiry),
 		}
-		statements = append(statements, s.bind(s.compile(add), chunk))
+		details := make([]string, len(chunk))
+		for i, name := range chunk {
+			details[i] = wanted[name]
+		}
+		statements = append(statements, s.bind(s.compile(add), chunk, details))
 	}
-	for chunk := range slices.Chunk(aging, s.traits.Rows) {
-		var args query.Args
-		renew := query.Update{Table: c.Table, Set: assign(c.Amount.SET(expiry)), Where: c.Kind.EQ(query.Word(kind)).AND(oneOf(c.Name, chunk, &args))}
-		statements = append(statements, s.bind(s.compile(renew), args...))
+	for _, detail := range slices.Sorted(maps.Keys(stale)) {
+		for chunk := range slices.Chunk(stale[detail], s.traits.Rows) {
+			var args query.Args
+			renew := query.Update{
+				Table: c.Table, Set: assign(c.Amount.SET(expiry), c.Detail.SET(args.Text(detail))),
+				Where: c.Kind.EQ(query.Word(kind)).AND(oneOf(c.Name, chunk, &args)),
+			}
+			statements = append(statements, s.bind(s.compile(renew), args...))
+		}
 	}
+	return statements
+}
+
+func (s *Store) expire(kind string, wanted details, rows map[string]notice) (statements []dialects.Statement) {
+	c := s.Control
+	expired := slices.DeleteFunc(slices.Sorted(maps.Keys(rows)), func(name string) bool {
+		_, kept := wanted[name]
+		return kept || rows[name].left > 0
+	})
 	for chunk := range slices.Chunk(expired, s.traits.Rows) {
 		var args query.Args
 		remove := query.Delete{From: c.Table, Where: jet.AND(c.Kind.EQ(query.Word(kind)), oneOf(c.Name, chunk, &args), c.Amount.LT_EQ(query.Now()))}
 		statements = append(statements, s.bind(s.compile(remove), args...))
 	}
 	return statements
-}
-
-func oneOf(column jet.ColumnString, values []string, args *query.Args) jet.BoolExpression {
-	list := make([]jet.Expression, len(values))
-	for i, value := range values {
-		list[i] = args.Text(value)
-	}
-	return column.IN(list...)
 }

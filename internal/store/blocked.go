@@ -14,7 +14,7 @@ import (
 // Blocker is the first entry of a key, which cannot run now, and how many wait behind it.
 type Blocker struct {
 	ID      ID
-	Queue   string
+	Name    string
 	Waiting int64
 }
 
@@ -38,14 +38,14 @@ func (s *Store) Blockers(ctx context.Context, yield func(Blocker) bool) error {
 	}
 	stuck := e.State.EQ(query.Const(stateDead)).OR(e.RunAt.GT(query.Now()).AND(s.unheld()))
 	firsts := query.Select{
-		From: e.Table, Index: query.Primary, Columns: columns(e.ID, e.Nonce, e.Queue),
+		From: e.Table, Index: query.Primary, Columns: columns(e.ID, e.Nonce, e.Name),
 		Where: query.In(e.ID, 0).AND(opaque(stuck)), OrderBy: orderBy(e.ID),
 	}
 	wanted := true
 	for _, ids := range s.chunks(slices.Sorted(maps.Keys(waiting))) {
 		err := s.Select(ctx, firsts, query.Args{ids}, func(row dialects.Scanner) error {
 			var b Blocker
-			if err := row.Scan(&b.ID.Seq, &b.ID.Nonce, &b.Queue); err != nil {
+			if err := row.Scan(&b.ID.Seq, &b.ID.Nonce, &b.Name); err != nil {
 				return err
 			}
 			b.Waiting = waiting[b.ID.Seq]

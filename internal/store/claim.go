@@ -84,6 +84,7 @@ func (s *Store) ClaimIDs(ctx context.Context, lease Lease, ids []int64) ([]*Row,
 
 func (s *Store) claim(ctx context.Context, t taker, lease Lease, own ...any) ([]*Row, error) {
 	var rows []*Row
+	var ids []int64
 	var r Row
 	dest := []any{&r.ID.Seq, &r.ID.Nonce, &r.CreatedAt, &r.RunAt, &r.Attempts, &r.Losses, &r.Crashes,
 		&r.Name, &r.OrderKey, &r.UniqueKey, &r.Meta, &r.Errors, &r.Size, &r.Payload}
@@ -94,12 +95,16 @@ func (s *Store) claim(ctx context.Context, t taker, lease Lease, own ...any) ([]
 			r.Payload = []byte{}
 		}
 		scanned := r
-		rows = append(rows, &scanned)
+		rows, ids = append(rows, &scanned), append(ids, r.ID.Seq)
 		return r.ID.Seq, err
 	}})
 	if err != nil {
 		return nil, err
 	}
+	// Nobody renews these leases until we return.
+	ctx, cancel := context.WithTimeout(ctx, lease.For/10)
+	defer cancel()
+	s.noteHeld(ctx, nil, ids, lease.For, len(ids)/8) // 32 more such claims
 	slices.SortFunc(rows, func(a, b *Row) int { return cmp.Or(cmp.Compare(a.RunAt, b.RunAt), cmp.Compare(a.ID.Seq, b.ID.Seq)) })
 	return rows, nil
 }

@@ -35,24 +35,23 @@ type Group struct {
 // quicker to read it all than to come back to its pages for each name.
 const denseShare = 50
 
-// deadSpan returns the lowest and highest id of the dead, and whether they are dense between.
-func (s *Store) deadSpan(ctx context.Context) (first, last int64, dense bool, err error) {
+// deadSpan returns the span of the dead, and whether they are dense in it.
+func (s *Store) deadSpan(ctx context.Context) (among span, dense bool, err error) {
 	e, zero := s.Entries, query.Const(0)
 	id := e.ID.ADD(zero) // a sum keeps the planner off the primary key
-	span := query.Select{
+	ends := query.Select{
 		From: e.Table, Index: query.Aside, Where: s.dead(),
 		Columns: columns(jet.COALESCE(jet.MIN(id), zero), jet.COALESCE(jet.MAX(id), zero), jet.COUNT(jet.STAR)),
 	}
-	var n int64
-	err = s.Select(ctx, span, nil, func(row dialects.Scanner) error { return row.Scan(&first, &last, &n) })
-	return first, last, n*denseShare > last-first, err
+	var first, last, n int64
+	err = s.Select(ctx, ends, nil, func(row dialects.Scanner) error { return row.Scan(&first, &last, &n) })
+	return span{first - 1, last}, n*denseShare > last-first, err
 }
 
 // Groups returns the largest groups among the dead entries that f selects.
 func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group, err error) {
 	e := s.Entries
-	first, last, dense, err := s.deadSpan(ctx)
-	if err != nil {
+	if f, err = s.resolve(ctx, f); err != nil {
 		return nil, err
 	}
 	var args query.Args
@@ -62,8 +61,14 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 		GroupBy: []jet.GroupByClause{e.Name, line},
 		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID)), Limit: args.Int(int64(limit)),
 	}
-	if list.From, list.Where = s.where(f, &args); dense && f.Name == "" && len(f.IDs) == 0 {
-		list.Index, list.Where = query.Primary, jet.AND(e.ID.BETWEEN(args.Int(first), args.Int(last)), opaque(list.Where))
+	if list.From, list.Where = s.where(f, &args); len(f.names) != 1 && len(f.IDs) == 0 {
+		among, dense, err := s.deadSpan(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if dense {
+			list.Index, list.Where = query.Primary, s.within(among, &args).AND(opaque(list.Where))
+		}
 	}
 	err = s.Select(ctx, list, args, func(row dialects.Scanner) error {
 		var g Group
@@ -71,5 +76,8 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 		groups = append(groups, g)
 		return err
 	})
-	return groups, err
+	if err != nil {
+		return nil, err
+	}
+	return groups, fillQueues(ctx, s, groups, func(g *Group) (string, *string) { return g.Name, &g.Queue })
 }

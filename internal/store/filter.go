@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	jet "github.com/go-jet/jet/v2/mysql"
@@ -22,6 +23,22 @@ type Filter struct {
 	// OmitPayload is for List, and Progress for Revive and Discard, which tell it of each batch.
 	OmitPayload bool
 	Progress    func(changed int64)
+
+	// names stand for Name and Queue once the filter is resolved, and are nil for any.
+	names []string
+}
+
+// resolve turns the name and the queue into names, by which the indexes go.
+func (s *Store) resolve(ctx context.Context, f Filter) (resolved Filter, err error) {
+	if f.Name != "" {
+		f.names = []string{f.Name}
+	}
+	if f.Queue != "" && f.State != listener.Archived {
+		if f.names, err = s.namesIn(ctx, f.Queue, f.names); len(f.names) == 0 {
+			f.IDs = []ID{{}} // no entry has it
+		}
+	}
+	return f, err
 }
 
 // states are those of an entry that is not archived. It is in the first whose test it passes.
@@ -32,8 +49,15 @@ func states() []listener.State {
 // stateTests has a test for each of states but the last, which needs none.
 func (s *Store) stateTests(now jet.IntegerExpression) []jet.BoolExpression {
 	e := s.Entries
-	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.LeaseUntil.EQ(query.Const(leaseFailed))}
+	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.Shelf.LT(query.Const(0))}
 }
+
+// dead repeats the condition of the partial index, for SQLite to see.
+func (s *Store) dead() jet.BoolExpression {
+	return s.aside().AND(s.Entries.State.EQ(query.Const(stateDead)))
+}
+
+func (s *Store) aside() jet.BoolExpression { return s.Entries.State.NOT_EQ(query.Const(stateReady)) }
 
 // stateOf is the place of an entry's state among states.
 func (s *Store) stateOf(now jet.IntegerExpression) jet.Expression {
@@ -57,17 +81,18 @@ func (s *Store) inState(state listener.State) jet.BoolExpression {
 	return jet.AND(all...)
 }
 
-// where returns the table that f is about, and its conditions.
+// where returns the table that a resolved f is about, and its conditions.
 func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpression) {
 	e := s.Entries
-	table, id, nonce, texts := e.Table, e.ID, e.Nonce, []jet.ColumnString{e.Name, e.Queue, e.OrderKey, e.UniqueKey}
-	lastError := e.LastError
+	table, id, nonce, name := e.Table, e.ID, e.Nonce, e.Name
+	orderKey, uniqueKey, lastError := e.OrderKey, e.UniqueKey, e.LastError
 	var all []jet.BoolExpression
 	switch a := s.Archive; f.State {
 	case "":
 	case listener.Archived:
-		table, id, nonce, texts = a.Table, a.ID, a.Nonce, []jet.ColumnString{a.Name, a.Queue, a.OrderKey, a.UniqueKey}
-		lastError = a.LastError
+		table, id, nonce, name = a.Table, a.ID, a.Nonce, a.Name
+		orderKey, uniqueKey, lastError = a.OrderKey, a.UniqueKey, a.LastError
+		all = appendEqual(all, a.Queue, f.Queue, args)
 	case listener.Dead:
 		all = append(all, s.dead())
 	default:
@@ -76,14 +101,12 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 	if scope := cmp.Or(f.Name, f.Queue); f.OrderKey != "" && scope != "" && f.State != listener.Archived {
 		all = append(all, e.OrderHash.EQ(args.Int(orderHash(scope, f.OrderKey))))
 	}
-	for i, value := range []string{f.Name, f.Queue, f.OrderKey, f.UniqueKey} {
-		if value != "" {
-			all = append(all, texts[i].EQ(args.Text(value)))
-		}
+	if f.names != nil {
+		all = append(all, oneOf(name, f.names, args))
 	}
-	if f.Error != "" {
-		all = append(all, s.firstLine(lastError, args).EQ(args.Text(f.Error)))
-	}
+	all = appendEqual(all, orderKey, f.OrderKey, args)
+	all = appendEqual(all, uniqueKey, f.UniqueKey, args)
+	all = appendEqual(all, s.firstLine(lastError, args), f.Error, args)
 	if len(f.IDs) > 0 {
 		// No sum of an id and a nonce is likely to equal that of another pair.
 		sums := seqsOf(f.IDs)
@@ -93,6 +116,25 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 		all = append(all, args.In(id, seqsOf(f.IDs)), args.In(id.ADD(nonce), sums))
 	}
 	return table, jet.AND(append(all, id.GT(args.Int(f.After)))...)
+}
+
+// appendEqual adds the condition that text has the value, if there is one.
+func appendEqual(all []jet.BoolExpression, text jet.StringExpression, value string, args *query.Args) []jet.BoolExpression {
+	if value == "" {
+		return all
+	}
+	return append(all, text.EQ(args.Text(value)))
+}
+
+func oneOf(column jet.ColumnString, values []string, args *query.Args) jet.BoolExpression {
+	if len(values) == 0 {
+		return jet.RawBool("FALSE")
+	}
+	list := make([]jet.Expression, len(values))
+	for i, value := range values {
+		list[i] = args.Text(value)
+	}
+	return column.IN(list...)
 }
 
 func seqsOf(ids []ID) []int64 {

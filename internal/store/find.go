@@ -9,6 +9,7 @@ import (
 	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/internal/query"
+	"github.com/jetoutbox/outbox/listener"
 )
 
 // A page is in id order, and no index but the primary key gives that order.
@@ -16,10 +17,12 @@ import (
 // quick when few do. Statistics cannot be trusted to say which, so find tries.
 const (
 	// nearRows is how many rows find walks at a time, for as long as nearMatches of them match.
-	nearRows    = 4000
-	nearMatches = 40
-	// maxCandidates is how many ids it then takes from the indexes.
-	maxCandidates = 5000
+	nearRows    = 2000
+	nearMatches = 20
+	// fewCandidates is how many ids it then takes from the indexes without sorting any out.
+	fewCandidates = 4000
+	// shortWalk is the distance within which walking to known matches beats passing all due entries.
+	shortWalk = 100_000
 )
 
 // search is a page that is being filled. Its filter's After is how far it has looked.
@@ -38,8 +41,11 @@ func (s *Store) find(ctx context.Context, f Filter, limit int) ([]int64, error) 
 }
 
 func (p *search) fill(ctx context.Context) error {
-	if len(p.filter.IDs) > 0 {
+	switch {
+	case len(p.filter.IDs) > 0:
 		return p.check(ctx, seqsOf(p.filter.IDs))
+	case p.filter.State == listener.Running:
+		return p.walkHeld(ctx)
 	}
 	if done, err := p.walkNear(ctx); done || err != nil {
 		return err
@@ -51,6 +57,21 @@ func (p *search) fill(ctx context.Context) error {
 }
 
 func (p *search) full() bool { return len(p.ids) == p.limit }
+
+func (p *search) walkHeld(ctx context.Context) error {
+	first, last, _, err := p.extent(ctx)
+	if err != nil {
+		return err
+	}
+	blocks, err := p.heldBlocks(ctx, max(first, p.filter.After), last)
+	for _, sp := range spansOf(blocks, math.MaxInt64) {
+		if err == nil && !p.full() {
+			p.filter.After = max(p.filter.After, sp.after)
+			err = p.walk(ctx, sp.last)
+		}
+	}
+	return err
+}
 
 func (p *search) walkNear(ctx context.Context) (done bool, err error) {
 	e := p.Entries
@@ -73,43 +94,37 @@ func (p *search) walkNear(ctx context.Context) (done bool, err error) {
 	}
 }
 
+// tryIndexes finds all ids on the filter's routes up to a bound. A database is
+// far quicker at passing over those beyond it than at sorting them, so each
+// sample that turns out too large sets a lower one.
 func (p *search) tryIndexes(ctx context.Context) (done bool, err error) {
-	routes, narrow, err := p.routes(ctx, p.filter)
-	if err != nil || !narrow {
+	var args query.Args
+	routes, err := p.routes(ctx, p.filter, &args)
+	if err != nil || routes == nil {
 		return false, err
 	}
-	ids, err := p.candidates(ctx, routes)
-	if err != nil {
-		return false, err
-	}
-	err = p.check(ctx, ids)
-	return p.full() || len(ids) < maxCandidates, err
-}
-
-// candidates returns the lowest ids on the routes.
-func (p *search) candidates(ctx context.Context, routes []route) (ids []int64, err error) {
-	e := p.Entries
-	id := e.ID.ADD(query.Const(0)) // a sum keeps the planner off the primary key
-	for _, r := range routes {
-		var args query.Args
-		lowest := query.Select{
-			From: e.Table, Index: r.index, Columns: columns(id), Where: r.where(&args).AND(id.GT(args.Int(p.filter.After))),
-			OrderBy: orderBy(id), Limit: query.Const(maxCandidates),
+	wanted := 2 * (p.limit - len(p.ids)) // their rows may rule some out
+	rest := span{p.filter.After, math.MaxInt64}
+	for limit := max(fewCandidates, 4*wanted); ; limit *= 16 {
+		ids, err := p.scan(ctx, routes, args, rest, limit)
+		if err != nil {
+			return false, err
 		}
-		// With its preamble, PostgreSQL does not guess that the range is large and read the table.
-		if err := p.read(ctx, nil, p.query(p.compile(lowest), collect(&ids), args...)); err != nil {
-			return nil, err
+		if len(ids) < limit {
+			err = p.check(ctx, ids)
+			return p.full() || rest.last == math.MaxInt64, err
+		}
+		slices.Sort(ids)
+		if rest.last = slices.Compact(ids)[wanted-1]; routes[0].index == query.Ready && rest.last-rest.after < shortWalk {
+			return false, nil
 		}
 	}
-	slices.Sort(ids)
-	ids = slices.Compact(ids) // an entry may have moved from one route to another
-	return ids[:min(len(ids), maxCandidates)], nil
 }
 
 // check reads the rows of ids, until the page is full.
 func (p *search) check(ctx context.Context, ids []int64) error {
 	slices.Sort(ids)
-	for _, chunk := range p.chunks(ids) {
+	for _, chunk := range p.chunks(slices.Compact(ids)) {
 		var args query.Args
 		within := args.In(p.Entries.ID, chunk)
 		if err := p.add(ctx, within, args, chunk[len(chunk)-1]); err != nil || p.full() {
@@ -122,8 +137,7 @@ func (p *search) check(ctx context.Context, ids []int64) error {
 // walk reads the table up to an id, or until the page is full.
 func (p *search) walk(ctx context.Context, last int64) error {
 	var args query.Args
-	id := p.Entries.ID
-	within := id.GT(args.Int(p.filter.After)).AND(id.LT_EQ(args.Int(last)))
+	within := p.within(span{p.filter.After, last}, &args)
 	return p.add(ctx, within, args, last)
 }
 

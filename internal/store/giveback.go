@@ -21,27 +21,26 @@ type Retry struct {
 	History []byte
 }
 
-// leaseFailed is the lease time of an entry whose last run failed. The error
-// would not tell as much: MySQL reads rows far more slowly if it needs a blob of theirs.
-const leaseFailed = -1
-
 type returnStatements struct{ release, snooze, fail taker }
 
 func (s *Store) renderReturns() returnStatements {
 	e, zero := s.Entries, query.Const(0)
-	free := func(lease int64, more ...jet.ColumnAssigment) []jet.ColumnAssigment {
-		return append(more, e.Token.SET(zero), e.LeaseUntil.SET(query.Const(lease)), e.Holder.SET(zero))
+	free := func(more ...jet.ColumnAssigment) []jet.ColumnAssigment {
+		return append(more, e.Token.SET(zero), e.LeaseUntil.SET(zero), e.Holder.SET(zero))
 	}
 	const delay, state, charge, text, history query.Arg = 2, 3, 4, 5, 6
+	due := query.Now().ADD(query.Int(delay))
 	// The run ended, so the entry is no longer suspected of ending processes.
-	ended := func(lease int64, more ...jet.ColumnAssigment) []jet.ColumnAssigment {
-		return free(lease, append(more, e.RunAt.SET(query.Now().ADD(query.Int(delay))), e.State.SET(query.Int(state)),
+	ended := func(shelf jet.IntegerExpression, more ...jet.ColumnAssigment) []jet.ColumnAssigment {
+		return free(append(more, e.RunAt.SET(due), e.State.SET(query.Int(state)),
+			e.Shelf.SET(shelfIf(query.Int(state).EQ(query.Const(stateDead)), shelfDead, shelf)),
 			e.Attempts.SET(e.Attempts.ADD(query.Int(charge))), e.Losses.SET(zero), e.Crashes.SET(zero))...)
 	}
 	return returnStatements{
-		release: s.renderFenced(0, free(0, e.State.SET(jet.IntExp(jet.COALESCE(e.OrderHash, query.Const(stateReady)))))...),
-		snooze:  s.renderFenced(3, ended(0)...),
-		fail:    s.renderFenced(5, ended(leaseFailed, e.LastError.SET(query.Text(text)), e.Errors.SET(query.Text(history)))...),
+		release: s.renderFenced(0, free(e.State.SET(jet.IntExp(jet.COALESCE(e.OrderHash, query.Const(stateReady)))),
+			e.Shelf.SET(shelfIf(e.OrderHash.IS_NOT_NULL(), shelfParked, e.Shelf)))...),
+		snooze: s.renderFenced(3, ended(due)...),
+		fail:   s.renderFenced(5, ended(zero.SUB(due), e.LastError.SET(query.Text(text)), e.Errors.SET(query.Text(history)))...),
 	}
 }
 

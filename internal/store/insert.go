@@ -85,7 +85,9 @@ func (s *Store) renderInsert(shape insertShape) *query.Template {
 	add(e.Payload, query.Blob(row(argPayload)))
 	if shape.timed {
 		due, notBefore := now.ADD(query.Int(row(argDelay))), query.Int(row(argNotBefore))
-		add(e.RunAt, jet.CASE().WHEN(notBefore.GT(due)).THEN(notBefore).ELSE(due))
+		for _, column := range []jet.Column{e.RunAt, e.Shelf} {
+			add(column, jet.CASE().WHEN(notBefore.GT(due)).THEN(notBefore).ELSE(due))
+		}
 	} else {
 		add(e.RunAt, now)
 	}

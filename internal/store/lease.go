@@ -59,7 +59,9 @@ func (s *Store) Renew(ctx context.Context, conn *sql.Conn, h Held, lease time.Du
 	for _, ids := range s.chunks(h.IDs) {
 		takings = append(takings, taking{s.leases.renew, []any{ids, h.Tokens, lease.Microseconds()}, keysInto(&renewed)})
 	}
-	err = s.take(ctx, conn, takings...)
+	if err = s.take(ctx, conn, takings...); err == nil {
+		s.noteHeld(ctx, conn, renewed, lease, 0)
+	}
 	return renewed, err
 }
 

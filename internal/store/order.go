@@ -37,7 +37,7 @@ func (s *Store) renderOrders() orderStatements {
 		}),
 		parked: s.compile(s.selectParked(query.Int(query.Arg(0)), parkedPage)),
 		unpark: s.renderTaker(query.Take{
-			Key: e.ID, Set: assign(e.State.SET(query.Const(stateReady))),
+			Key: e.ID, Set: assign(e.State.SET(query.Const(stateReady)), e.Shelf.SET(query.Const(shelfPlain))),
 			Select: query.Select{From: e.Table, Index: query.Primary, Columns: columns(e.ID), Where: query.In(e.ID, 0).AND(e.State.EQ(e.OrderHash))},
 		}, 1),
 	}
@@ -49,7 +49,7 @@ func (s *Store) selectParked(after jet.IntegerExpression, limit int64) query.Sel
 	e := s.Entries
 	return query.Select{
 		From: e.Table, Index: query.Aside, Columns: columns(e.State),
-		Where: e.State.NOT_EQ(query.Const(stateReady)).AND(e.State.GT(after)), OrderBy: orderBy(e.State), Limit: query.Const(limit),
+		Where: s.aside().AND(e.State.GT(after)), OrderBy: orderBy(e.State), Limit: query.Const(limit),
 	}
 }
 

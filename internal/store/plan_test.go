@@ -96,7 +96,7 @@ func TestHotStatementsStayOnTheirIndexes(t *testing.T) {
 				d.OrderKey, d.Delay, d.Name = "k", time.Duration(i%2)*time.Hour, fmt.Sprintf("%c", 'a'+i%3)
 			}), nil)
 		}
-		_, err := s.db.ExecContext(t.Context(), "UPDATE box SET state = -1 WHERE id % 5 = 0")
+		_, err := s.db.ExecContext(t.Context(), "UPDATE box SET state = CASE WHEN id % 5 = 0 THEN -1 ELSE order_hash END WHERE id % 5 < 2")
 		require.NoError(t, err)
 		check("full, with the statistics of the empty table")
 		analyze()

@@ -19,8 +19,9 @@ func (s *Store) Revive(ctx context.Context, f Filter) error {
 	ifDead := func(value int64, column jet.ColumnInteger) jet.ColumnAssigment {
 		return column.SET(jet.IntExp(jet.CASE().WHEN(e.State.EQ(query.Const(stateDead))).THEN(query.Const(value)).ELSE(column)))
 	}
+	shelf := e.Shelf.SET(shelfIf(e.State.GT(query.Const(stateReady)), shelfParked, query.Const(shelfPlain)))
 	// MySQL assigns from left to right, so attempts must come before state.
-	return s.changeAll(ctx, f, assign(ifDead(0, e.Attempts), ifDead(stateReady, e.State), e.RunAt.SET(query.Now())))
+	return s.changeAll(ctx, f, assign(ifDead(0, e.Attempts), ifDead(stateReady, e.State), e.RunAt.SET(query.Now()), shelf))
 }
 
 // Discard deletes the entries that f selects, but for held ones.
@@ -32,6 +33,9 @@ func (s *Store) Discard(ctx context.Context, f Filter) error {
 // leaves the entries that are stored meanwhile, or a busy queue would keep it going.
 func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) error {
 	_, last, _, err := s.extent(ctx)
+	if err == nil {
+		f, err = s.resolve(ctx, f)
+	}
 	if err != nil {
 		return err
 	}

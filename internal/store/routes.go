@@ -1,10 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
+	"math"
 	"slices"
-	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -12,124 +11,74 @@ import (
 	"github.com/jetoutbox/outbox/listener"
 )
 
-// namesPage is how many index rows are read before skipping to the next name.
-const namesPage = 200
-
-// route is a range of an index.
-type route struct {
-	index query.Index
-	where func(*query.Args) jet.BoolExpression
-}
-
-// routes returns ranges that together hold every entry that f selects, and
-// whether they are likely to leave any other out.
-func (s *Store) routes(ctx context.Context, f Filter) (routes []route, narrow bool, err error) {
-	e := s.Entries
-	if strings.HasPrefix(f.Queue, ChannelMark) {
-		f.Name = cmp.Or(f.Name, f.Queue)
+// routes returns ranges that together hold every entry that f selects, or none
+// if no index would leave any other out.
+func (s *Store) routes(ctx context.Context, f Filter, args *query.Args) (routes []route, err error) {
+	e, names := s.Entries, f.names
+	if names == nil && f.State == "" && f.UniqueKey == "" && f.OrderKey == "" {
+		return nil, nil
 	}
-	names := []string{f.Name}
-	keyed := f.UniqueKey != "" || f.OrderKey != ""
-	if f.Name == "" && (keyed || f.State != listener.Dead) {
-		if names, err = s.names(ctx, keyed); err != nil {
-			return nil, false, err
+	if names == nil {
+		if names, err = s.names(ctx); err != nil {
+			return nil, err
 		}
-	}
-	all := len(names)
-	if f.Name == "" && f.Queue != "" {
-		names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, ChannelMark) })
 	}
 	byHash := func(index query.Index, column jet.ColumnInteger, hash func(name, key string) int64, key string) []route {
 		hashes := []int64{hash("", key)}
 		for _, name := range names {
 			hashes = append(hashes, hash(name, key))
 		}
-		return []route{{index, func(args *query.Args) jet.BoolExpression { return column.IS_NOT_NULL().AND(args.In(column, hashes)) }}}
+		return []route{{index: index, where: column.IS_NOT_NULL().AND(args.In(column, hashes))}}
 	}
 	switch {
 	case f.UniqueKey != "":
-		return byHash(query.Keyed, e.UniqueHash, uniqueHash, f.UniqueKey), true, nil
+		return byHash(query.Keyed, e.UniqueHash, uniqueHash, f.UniqueKey), nil
 	case f.OrderKey != "":
-		return byHash(query.Ordered, e.OrderHash, orderHash, f.OrderKey), true, nil
+		return byHash(query.Ordered, e.OrderHash, orderHash, f.OrderKey), nil
 	}
-	return s.stateRoutes(f, names), f.State != "" || f.Name != "" || len(names) < all, nil
+	now, err := s.DatabaseClock(ctx)
+	named := oneOf(e.Name, names, args)
+	for _, r := range s.stateRoutes(f.State, now) {
+		routes = append(routes, route{r.index, r.where.AND(named), r.order})
+	}
+	return routes, err
 }
 
-func (s *Store) stateRoutes(f Filter, readyNames []string) (routes []route) {
+func (s *Store) stateRoutes(state listener.State, now int64) []route {
+	until := func(t int64) []route {
+		return []route{s.plain(t), s.onShelf(shelfParked), s.between(shelfDead+1, t), s.between(-t, -1)}
+	}
+	switch state {
+	case listener.Dead:
+		return []route{s.onShelf(shelfDead)}
+	case listener.Delayed:
+		return []route{s.between(now+1, math.MaxInt64)}
+	case listener.Retrying:
+		return []route{s.between(-math.MaxInt64, -now-1)}
+	case listener.Due:
+		return until(now)
+	default:
+		return append(until(math.MaxInt64), s.onShelf(shelfDead))
+	}
+}
+
+// scan returns ids within sp on the routes: all of them, or else at least limit.
+// It is one statement, as entries move between routes.
+func (s *Store) scan(ctx context.Context, routes []route, args query.Args, sp span, limit int) (ids []int64, err error) {
 	e := s.Entries
-	aside := func(state jet.BoolExpression) route {
-		return route{query.Aside, func(args *query.Args) jet.BoolExpression {
-			if f.Name == "" {
-				return state
-			}
-			return state.AND(e.Name.EQ(args.Text(f.Name)))
-		}}
-	}
-	var others []route
-	if f.State == "" || f.State == listener.Dead {
-		others = append(others, aside(s.dead()))
-	}
-	if f.State == listener.Dead {
-		return others
-	}
-	// An entry is parked only after a claim, so its time has come.
-	if f.State != listener.Delayed && f.State != listener.Retrying {
-		others = append(others, aside(s.parked()))
-	}
-	for chunk := range slices.Chunk(readyNames, s.traits.Rows) {
-		routes = append(routes, route{query.Ready, func(args *query.Args) jet.BoolExpression {
-			named := s.ready().AND(oneOf(e.Name, chunk, args))
-			switch f.State {
-			case listener.Due, listener.Running:
-				return named.AND(e.RunAt.LT_EQ(query.Now()))
-			case listener.Delayed, listener.Retrying:
-				return named.AND(e.RunAt.GT(query.Now()))
-			default:
-				return named
-			}
-		}})
-	}
-	// Each is a read of its own, and entries move both ways between ready and the others.
-	return slices.Concat(others, routes, others)
-}
-
-// dead and parked repeat the condition of the partial index, for SQLite to see.
-func (s *Store) dead() jet.BoolExpression {
-	return s.Entries.State.NOT_EQ(query.Const(stateReady)).AND(s.Entries.State.EQ(query.Const(stateDead)))
-}
-
-func (s *Store) parked() jet.BoolExpression {
-	return s.Entries.State.NOT_EQ(query.Const(stateReady)).AND(s.Entries.State.GT(query.Const(stateReady)))
-}
-
-// names returns the names of ready entries, and with aside those of all others.
-func (s *Store) names(ctx context.Context, aside bool) ([]string, error) {
-	names, err := s.skipThroughNames(ctx, query.Ready, s.ready())
-	if err != nil || !aside {
-		return names, err
-	}
-	dead, err := s.skipThroughNames(ctx, query.Aside, s.dead())
-	if err != nil {
-		return nil, err
-	}
-	e := s.Entries
-	parked := query.Select{From: e.Table, Index: query.Aside, Columns: columns(e.Name), Where: s.parked(), GroupBy: []jet.GroupByClause{e.State, e.Name}}
-	err = s.Select(ctx, parked, nil, collect(&names))
-	return slices.Compact(slices.Sorted(slices.Values(append(names, dead...)))), err
-}
-
-func (s *Store) skipThroughNames(ctx context.Context, index query.Index, state jet.BoolExpression) (names []string, err error) {
-	e := s.Entries
-	next := query.Select{
-		From: e.Table, Index: index, Columns: columns(e.Name), Where: state.AND(e.Name.GT(query.Text(query.Arg(0)))),
-		OrderBy: orderBy(e.Name), Limit: query.Const(namesPage),
-	}
-	for last := ""; ; last = names[len(names)-1] {
-		var page []string
-		err := s.Select(ctx, next, query.Args{last}, collect(&page))
-		full := len(page) == namesPage
-		if names = append(names, slices.Compact(page)...); err != nil || !full {
-			return names, err
+	args = slices.Clone(args)
+	var all query.All
+	for _, r := range routes {
+		id := jet.IntegerExpression(e.ID)
+		if r.order == nil {
+			id = id.ADD(query.Const(0)) // a sum keeps the planner off the primary key
 		}
+		all = append(all, query.Select{
+			From: e.Table, Index: r.index, Columns: columns(e.ID), OrderBy: r.order, Limit: args.Int(int64(limit)),
+			Where: jet.AND(id.LT_EQ(args.Int(sp.last)), id.GT(args.Int(sp.after)), r.where),
+		})
 	}
+	// With its preamble, PostgreSQL does not guess that a range is large and read the table.
+	err = s.read(ctx, nil, s.query(s.compile(all), collect(&ids), args...))
+	return ids, err
 }

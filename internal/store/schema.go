@@ -19,7 +19,7 @@ import (
 var (
 	tableName  = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,47}$`)
 	schemaName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,62}$`)
-	ownSuffix  = regexp.MustCompile(`_(unique|archive|control|locks|ready|aside|ordered|keyed|expiry)$`)
+	ownSuffix  = regexp.MustCompile(`_(unique|archive|control|locks|ready|aside|shelved|ordered|keyed|expiry)$`)
 )
 
 // CheckTable refuses a name that is unsafe or would clash with another outbox's.

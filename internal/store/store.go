@@ -49,6 +49,7 @@ type Store struct {
 	config  Config
 	holder  int64
 	idStep  atomic.Int64
+	notes   notes
 
 	claims    claimStatements
 	leases    leaseStatements
@@ -59,6 +60,7 @@ type Store struct {
 	purges    [2]taker
 	probe     *query.Template
 	remember  *query.Template
+	addNotes  *query.Template
 	inserts   sync.Map // insertShape to *query.Template
 }
 
@@ -68,6 +70,7 @@ func New(db *sql.DB, d dialects.Dialect, config Config) *Store {
 	s.traits = s.sql.Traits()
 	s.Tables = query.NewTables(s.sql.Generated(), config.Table)
 	s.idStep.Store(1)
+	s.notes.until = map[int64]int64{}
 	s.claims = s.renderClaims()
 	s.leases = s.renderLeases()
 	s.completes = s.renderCompletes()
@@ -77,6 +80,7 @@ func New(db *sql.DB, d dialects.Dialect, config Config) *Store {
 	s.purges = s.renderPurges()
 	s.probe = s.renderProbe()
 	s.remember = s.renderRemember()
+	s.addNotes = s.renderNote()
 	return s
 }
 

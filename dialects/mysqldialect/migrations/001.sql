@@ -10,6 +10,7 @@ CREATE TABLE IF NOT EXISTS {{table}} (
     state       bigint NOT NULL DEFAULT 0,
     token       bigint NOT NULL DEFAULT 0,
     lease_until bigint NOT NULL DEFAULT 0,
+    shelf       bigint NOT NULL DEFAULT 0,
     order_hash  bigint,
     unique_hash bigint,
     attempts    int NOT NULL DEFAULT 0,
@@ -25,6 +26,7 @@ CREATE TABLE IF NOT EXISTS {{table}} (
     meta        blob,
     payload     mediumblob NOT NULL,
     KEY ready (state, name, run_at, id),
+    KEY shelved (name, shelf, id),
     KEY ordered (order_hash, id),
     KEY keyed (unique_hash)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
@@ -62,6 +64,7 @@ CREATE TABLE IF NOT EXISTS {{table_control}} (
     kind   varbinary(16) NOT NULL,
     name   varbinary(255) NOT NULL,
     amount bigint NOT NULL,
+    detail varbinary(255) NOT NULL DEFAULT '',
     PRIMARY KEY (kind, name)
 ) ENGINE = InnoDB;
 

@@ -8,6 +8,7 @@ CREATE TABLE {{table}} (
     state       bigint NOT NULL DEFAULT 0,
     token       bigint NOT NULL DEFAULT 0,
     lease_until bigint NOT NULL DEFAULT 0,
+    shelf       bigint NOT NULL DEFAULT 0,
     order_hash  bigint,
     unique_hash bigint,
     attempts    integer NOT NULL DEFAULT 0,
@@ -28,7 +29,9 @@ ALTER TABLE {{table}} ALTER COLUMN payload SET STORAGE EXTERNAL;
 
 CREATE INDEX {{name_ready}} ON {{table}} (name, run_at, id) WHERE state = 0;
 
-CREATE INDEX {{name_aside}} ON {{table}} (state, name, id) WHERE state <> 0;
+CREATE INDEX {{name_aside}} ON {{table}} (state, name, run_at, id) WHERE state <> 0;
+
+CREATE INDEX {{name_shelved}} ON {{table}} (name, shelf, id) WHERE shelf <> 0;
 
 CREATE INDEX {{name_ordered}} ON {{table}} (order_hash, id) WHERE order_hash IS NOT NULL;
 
@@ -69,6 +72,7 @@ CREATE TABLE {{table_control}} (
     kind   text COLLATE "C" NOT NULL,
     name   text COLLATE "C" NOT NULL,
     amount bigint NOT NULL,
+    detail text COLLATE "C" NOT NULL DEFAULT '',
     PRIMARY KEY (kind, name)
 );
 

@@ -7,6 +7,7 @@ CREATE TABLE {{table}} (
     state       INTEGER NOT NULL DEFAULT 0,
     token       INTEGER NOT NULL DEFAULT 0,
     lease_until INTEGER NOT NULL DEFAULT 0,
+    shelf       INTEGER NOT NULL DEFAULT 0,
     order_hash  INTEGER,
     unique_hash INTEGER,
     attempts    INTEGER NOT NULL DEFAULT 0,
@@ -25,7 +26,9 @@ CREATE TABLE {{table}} (
 
 CREATE INDEX {{name_ready}} ON {{table}} (name, run_at, id) WHERE state = 0;
 
-CREATE INDEX {{name_aside}} ON {{table}} (state, name) WHERE state <> 0;
+CREATE INDEX {{name_aside}} ON {{table}} (state, name, run_at) WHERE state <> 0;
+
+CREATE INDEX {{name_shelved}} ON {{table}} (name, shelf, id) WHERE shelf <> 0;
 
 CREATE INDEX {{name_ordered}} ON {{table}} (order_hash, id) WHERE order_hash IS NOT NULL;
 
@@ -66,6 +69,7 @@ CREATE TABLE {{table_control}} (
     kind   TEXT NOT NULL,
     name   TEXT NOT NULL,
     amount INTEGER NOT NULL,
+    detail TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (kind, name)
 ) WITHOUT ROWID;
 

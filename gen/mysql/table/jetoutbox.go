@@ -24,6 +24,7 @@ type jetoutboxTable struct {
 	State      mysql.ColumnInteger
 	Token      mysql.ColumnInteger
 	LeaseUntil mysql.ColumnInteger
+	Shelf      mysql.ColumnInteger
 	OrderHash  mysql.ColumnInteger
 	UniqueHash mysql.ColumnInteger
 	Attempts   mysql.ColumnInteger
@@ -86,6 +87,7 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		StateColumn      = mysql.IntegerColumn("state")
 		TokenColumn      = mysql.IntegerColumn("token")
 		LeaseUntilColumn = mysql.IntegerColumn("lease_until")
+		ShelfColumn      = mysql.IntegerColumn("shelf")
 		OrderHashColumn  = mysql.IntegerColumn("order_hash")
 		UniqueHashColumn = mysql.IntegerColumn("unique_hash")
 		AttemptsColumn   = mysql.IntegerColumn("attempts")
@@ -100,9 +102,9 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		ErrorsColumn     = mysql.StringColumn("errors")
 		MetaColumn       = mysql.StringColumn("meta")
 		PayloadColumn    = mysql.BlobColumn("payload")
-		allColumns       = mysql.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		mutableColumns   = mysql.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		defaultColumns   = mysql.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
+		allColumns       = mysql.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		mutableColumns   = mysql.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		defaultColumns   = mysql.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
 	)
 
 	return jetoutboxTable{
@@ -116,6 +118,7 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		State:      StateColumn,
 		Token:      TokenColumn,
 		LeaseUntil: LeaseUntilColumn,
+		Shelf:      ShelfColumn,
 		OrderHash:  OrderHashColumn,
 		UniqueHash: UniqueHashColumn,
 		Attempts:   AttemptsColumn,

@@ -20,6 +20,7 @@ type jetoutboxControlTable struct {
 	Kind   mysql.ColumnString
 	Name   mysql.ColumnString
 	Amount mysql.ColumnInteger
+	Detail mysql.ColumnString
 
 	AllColumns     mysql.ColumnList
 	MutableColumns mysql.ColumnList
@@ -64,9 +65,10 @@ func newJetoutboxControlTableImpl(schemaName, tableName, alias string) jetoutbox
 		KindColumn     = mysql.StringColumn("kind")
 		NameColumn     = mysql.StringColumn("name")
 		AmountColumn   = mysql.IntegerColumn("amount")
-		allColumns     = mysql.ColumnList{KindColumn, NameColumn, AmountColumn}
-		mutableColumns = mysql.ColumnList{AmountColumn}
-		defaultColumns = mysql.ColumnList{}
+		DetailColumn   = mysql.StringColumn("detail")
+		allColumns     = mysql.ColumnList{KindColumn, NameColumn, AmountColumn, DetailColumn}
+		mutableColumns = mysql.ColumnList{AmountColumn, DetailColumn}
+		defaultColumns = mysql.ColumnList{DetailColumn}
 	)
 
 	return jetoutboxControlTable{
@@ -76,6 +78,7 @@ func newJetoutboxControlTableImpl(schemaName, tableName, alias string) jetoutbox
 		Kind:   KindColumn,
 		Name:   NameColumn,
 		Amount: AmountColumn,
+		Detail: DetailColumn,
 
 		AllColumns:     allColumns,
 		MutableColumns: mutableColumns,

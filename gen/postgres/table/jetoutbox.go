@@ -24,6 +24,7 @@ type jetoutboxTable struct {
 	State      postgres.ColumnInteger
 	Token      postgres.ColumnInteger
 	LeaseUntil postgres.ColumnInteger
+	Shelf      postgres.ColumnInteger
 	OrderHash  postgres.ColumnInteger
 	UniqueHash postgres.ColumnInteger
 	Attempts   postgres.ColumnInteger
@@ -86,6 +87,7 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		StateColumn      = postgres.IntegerColumn("state")
 		TokenColumn      = postgres.IntegerColumn("token")
 		LeaseUntilColumn = postgres.IntegerColumn("lease_until")
+		ShelfColumn      = postgres.IntegerColumn("shelf")
 		OrderHashColumn  = postgres.IntegerColumn("order_hash")
 		UniqueHashColumn = postgres.IntegerColumn("unique_hash")
 		AttemptsColumn   = postgres.IntegerColumn("attempts")
@@ -100,9 +102,9 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		ErrorsColumn     = postgres.StringColumn("errors")
 		MetaColumn       = postgres.StringColumn("meta")
 		PayloadColumn    = postgres.ByteaColumn("payload")
-		allColumns       = postgres.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		mutableColumns   = postgres.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		defaultColumns   = postgres.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
+		allColumns       = postgres.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		mutableColumns   = postgres.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		defaultColumns   = postgres.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
 	)
 
 	return jetoutboxTable{
@@ -116,6 +118,7 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		State:      StateColumn,
 		Token:      TokenColumn,
 		LeaseUntil: LeaseUntilColumn,
+		Shelf:      ShelfColumn,
 		OrderHash:  OrderHashColumn,
 		UniqueHash: UniqueHashColumn,
 		Attempts:   AttemptsColumn,

@@ -20,6 +20,7 @@ type jetoutboxControlTable struct {
 	Kind   postgres.ColumnString
 	Name   postgres.ColumnString
 	Amount postgres.ColumnInteger
+	Detail postgres.ColumnString
 
 	AllColumns     postgres.ColumnList
 	MutableColumns postgres.ColumnList
@@ -64,9 +65,10 @@ func newJetoutboxControlTableImpl(schemaName, tableName, alias string) jetoutbox
 		KindColumn     = postgres.StringColumn("kind")
 		NameColumn     = postgres.StringColumn("name")
 		AmountColumn   = postgres.IntegerColumn("amount")
-		allColumns     = postgres.ColumnList{KindColumn, NameColumn, AmountColumn}
-		mutableColumns = postgres.ColumnList{AmountColumn}
-		defaultColumns = postgres.ColumnList{}
+		DetailColumn   = postgres.StringColumn("detail")
+		allColumns     = postgres.ColumnList{KindColumn, NameColumn, AmountColumn, DetailColumn}
+		mutableColumns = postgres.ColumnList{AmountColumn, DetailColumn}
+		defaultColumns = postgres.ColumnList{DetailColumn}
 	)
 
 	return jetoutboxControlTable{
@@ -76,6 +78,7 @@ func newJetoutboxControlTableImpl(schemaName, tableName, alias string) jetoutbox
 		Kind:   KindColumn,
 		Name:   NameColumn,
 		Amount: AmountColumn,
+		Detail: DetailColumn,
 
 		AllColumns:     allColumns,
 		MutableColumns: mutableColumns,

@@ -24,6 +24,7 @@ type jetoutboxTable struct {
 	State      sqlite.ColumnInteger
 	Token      sqlite.ColumnInteger
 	LeaseUntil sqlite.ColumnInteger
+	Shelf      sqlite.ColumnInteger
 	OrderHash  sqlite.ColumnInteger
 	UniqueHash sqlite.ColumnInteger
 	Attempts   sqlite.ColumnInteger
@@ -86,6 +87,7 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		StateColumn      = sqlite.IntegerColumn("state")
 		TokenColumn      = sqlite.IntegerColumn("token")
 		LeaseUntilColumn = sqlite.IntegerColumn("lease_until")
+		ShelfColumn      = sqlite.IntegerColumn("shelf")
 		OrderHashColumn  = sqlite.IntegerColumn("order_hash")
 		UniqueHashColumn = sqlite.IntegerColumn("unique_hash")
 		AttemptsColumn   = sqlite.IntegerColumn("attempts")
@@ -100,9 +102,9 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		ErrorsColumn     = sqlite.StringColumn("errors")
 		MetaColumn       = sqlite.StringColumn("meta")
 		PayloadColumn    = sqlite.BlobColumn("payload")
-		allColumns       = sqlite.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		mutableColumns   = sqlite.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
-		defaultColumns   = sqlite.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
+		allColumns       = sqlite.ColumnList{IDColumn, NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		mutableColumns   = sqlite.ColumnList{NonceColumn, CreatedAtColumn, RunAtColumn, StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, OrderHashColumn, UniqueHashColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, NameColumn, QueueColumn, OrderKeyColumn, UniqueKeyColumn, LastErrorColumn, ErrorsColumn, MetaColumn, PayloadColumn}
+		defaultColumns   = sqlite.ColumnList{StateColumn, TokenColumn, LeaseUntilColumn, ShelfColumn, AttemptsColumn, LossesColumn, CrashesColumn, HolderColumn, OrderKeyColumn, UniqueKeyColumn}
 	)
 
 	return jetoutboxTable{
@@ -116,6 +118,7 @@ func newJetoutboxTableImpl(schemaName, tableName, alias string) jetoutboxTable {
 		State:      StateColumn,
 		Token:      TokenColumn,
 		LeaseUntil: LeaseUntilColumn,
+		Shelf:      ShelfColumn,
 		OrderHash:  OrderHashColumn,
 		UniqueHash: UniqueHashColumn,
 		Attempts:   AttemptsColumn,

@@ -20,6 +20,7 @@ type jetoutboxControlTable struct {
 	Kind   sqlite.ColumnString
 	Name   sqlite.ColumnString
 	Amount sqlite.ColumnInteger
+	Detail sqlite.ColumnString
 
 	AllColumns     sqlite.ColumnList
 	MutableColumns sqlite.ColumnList
@@ -64,9 +65,10 @@ func newJetoutboxControlTableImpl(schemaName, tableName, alias string) jetoutbox
 		KindColumn     = sqlite.StringColumn("kind")
 		NameColumn     = sqlite.StringColumn("name")
 		AmountColumn   = sqlite.IntegerColumn("amount")
-		allColumns     = sqlite.ColumnList{KindColumn, NameColumn, AmountColumn}
-		mutableColumns = sqlite.ColumnList{AmountColumn}
-		defaultColumns = sqlite.ColumnList{}
+		DetailColumn   = sqlite.StringColumn("detail")
+		allColumns     = sqlite.ColumnList{KindColumn, NameColumn, AmountColumn, DetailColumn}
+		mutableColumns = sqlite.ColumnList{AmountColumn, DetailColumn}
+		defaultColumns = sqlite.ColumnList{DetailColumn}
 	)
 
 	return jetoutboxControlTable{
@@ -76,6 +78,7 @@ func newJetoutboxControlTableImpl(schemaName, tableName, alias string) jetoutbox
 		Kind:   KindColumn,
 		Name:   NameColumn,
 		Amount: AmountColumn,
+		Detail: DetailColumn,
 
 		AllColumns:     allColumns,
 		MutableColumns: mutableColumns,

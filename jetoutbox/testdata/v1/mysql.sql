@@ -11,6 +11,7 @@ CREATE TABLE IF NOT EXISTS `jetoutbox` (
     state       bigint NOT NULL DEFAULT 0,
     token       bigint NOT NULL DEFAULT 0,
     lease_until bigint NOT NULL DEFAULT 0,
+    shelf       bigint NOT NULL DEFAULT 0,
     order_hash  bigint,
     unique_hash bigint,
     attempts    int NOT NULL DEFAULT 0,
@@ -26,6 +27,7 @@ CREATE TABLE IF NOT EXISTS `jetoutbox` (
     meta        blob,
     payload     mediumblob NOT NULL,
     KEY ready (state, name, run_at, id),
+    KEY shelved (name, shelf, id),
     KEY ordered (order_hash, id),
     KEY keyed (unique_hash)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
@@ -63,6 +65,7 @@ CREATE TABLE IF NOT EXISTS `jetoutbox_control` (
     kind   varbinary(16) NOT NULL,
     name   varbinary(255) NOT NULL,
     amount bigint NOT NULL,
+    detail varbinary(255) NOT NULL DEFAULT '',
     PRIMARY KEY (kind, name)
 ) ENGINE = InnoDB;
 
@@ -77,29 +80,31 @@ SELECT high.n * 32 + low.n FROM digit high, digit low;
 
 INSERT IGNORE INTO `jetoutbox_control` (kind, name, amount) VALUES ('version', '', 1);
 
-INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 278939224381521, 1798762200059803, 1798762200079700, -1, 0, -1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.073086Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, '[{"N":2,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(3, 253238593370477, 1798762200060283, 1798769400080177, 0, 0, -1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.073131Z","attempt":1,"error":"try later"}]', NULL, '[{"N":3,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(4, 229884123792363, 1798762200060603, 1798769400080635, 0, 0, -1, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.074278Z","attempt":1,"error":"try later"}]', NULL, '[{"N":4,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(5, 205586827874851, 1798762200061214, 1798762200061359, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, '[{"N":5,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(6, 264029276522189, 1798762200061648, 1798762200061805, 3799330469309113781, 0, 0, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, '[{"N":6,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(7, 254379650889288, 1798762200083303, 1798762200083695, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', '{"n":1}'),
-(8, 254379650889288, 1798762200083303, 1798762200083695, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', 'not JSON'),
-(9, 170702902927594, 1798762200093548, 1798762200093840, 0, 3061964653065686220, 1798762275013402, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, '[{"N":7,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(10, 250807654920159, 1798762200094383, 1798762200094624, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, '[{"N":8,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(11, 186844151051116, 1798762200095114, 1798762200095181, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":9,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(12, 263603128749209, 1798762200095881, 1798762200095966, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, '[{"N":10,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(13, 200683230712163, 1798762200096368, 1798769400096510, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":11,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(14, 279918900371422, 1798762200096811, 1798762200096834, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, '[{"N":12,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
+INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, shelf, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
+(2, 227690644848560, 1798762200049537, 1798762200067470, -1, 0, 0, 2, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.0624Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, '[{"N":2,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(3, 164646450473171, 1798762200050130, 1798769400067978, 0, 0, 0, -1798769400067978, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.062436Z","attempt":1,"error":"try later"}]', NULL, '[{"N":3,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(4, 145878150674880, 1798762200050615, 1798769400068480, 0, 0, 0, -1798769400068480, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.065333Z","attempt":1,"error":"try later"}]', NULL, '[{"N":4,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(5, 281361461314018, 1798762200051506, 1798762200051709, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, '[{"N":5,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(6, 190640104649403, 1798762200052163, 1798762200052372, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, '[{"N":6,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(7, 247340712646517, 1798762200071553, 1798762200072069, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', '{"n":1}'),
+(8, 247340712646517, 1798762200071553, 1798762200072069, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', 'not JSON'),
+(9, 273207475260057, 1798762200081923, 1798762200082255, 0, 4084519461921294831, 1798762275012405, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, '[{"N":7,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(10, 144909155417334, 1798762200082756, 1798762200083005, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, '[{"N":8,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(11, 164313239234466, 1798762200083467, 1798762200083506, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":9,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(12, 159536016294234, 1798762200084297, 1798762200084341, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, '[{"N":10,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(13, 175818720931580, 1798762200084761, 1798769400084929, 0, 0, 0, 1798769400084929, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":11,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(14, 228332505600705, 1798762200085457, 1798762200085496, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, '[{"N":12,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000081957, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000069837, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 241177643146469, 1798762200058612, 1798762200077753, 1798848600077753, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, '[{"N":1,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
+(1, 148119063802577, 1798762200047916, 1798762200065712, 1798848600065712, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, '[{"N":1,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
 
-INSERT INTO jetoutbox_control (kind, name, amount) VALUES
-('instance', 'v1', 1798765800071750),
-('pause', 'paused', 1798762200087827),
-('tick', 'hourly', 1798762200057337);
+INSERT INTO jetoutbox_control (kind, name, amount, detail) VALUES
+('block', '-1 255 1fd7f296c195997b', 1798762290012971, ''),
+('handler', 'slow', 1798762440010075, 'slow'),
+('instance', 'v1', 1798765800060366, ''),
+('pause', 'paused', 1798762200074028, ''),
+('tick', 'hourly', 1798762200046727, '');

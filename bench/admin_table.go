@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jetoutbox/outbox/jetoutbox"
+)
+
+const parkedShelf, deadShelf = "1", "2"
+
+// stratum is a run of like rows. Its other fields are SQL, in which n numbers the rows.
+type stratum struct {
+	rows                                                   int
+	name, queue, runAt, state, shelf, key, failed, payload string
+}
+
+// store writes the rows with SQL, since failing and parking each would take far longer.
+func (s stratum) store(ctx context.Context, t *trial) error {
+	_, err := t.check.ExecContext(ctx, fmt.Sprintf(
+		`INSERT INTO jetoutbox (nonce, created_at, name, queue, run_at, state, order_hash, shelf, last_error, payload)
+		WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999),
+		numbers (n) AS (SELECT a.n * 1000 + b.n FROM d a, d b WHERE a.n * 1000 < %[1]d AND a.n * 1000 + b.n < %[1]d)
+		SELECT 200000000000000, 0, %s, %s, %s, %s, %s, %s, %s, '%s' FROM numbers ORDER BY n`,
+		s.rows, s.name, s.queue, s.runAt, cmp.Or(s.state, "0"), cmp.Or(s.key, "NULL"), cmp.Or(s.shelf, "0"), cmp.Or(s.failed, "NULL"), cmp.Or(s.payload, t.pad)))
+	return err
+}
+
+// adminShape describes a table in trouble. Its names are in four queues, and
+// its shares are in per cent; the rest is due. The strata repeat for each round.
+type adminShape struct{ names, delayed, dead, parked, rounds int }
+
+type adminTable struct {
+	strata []stratum
+	// few is how many are to be running, are retrying, and are in the rare queue.
+	few          int
+	inFirstQueue int64
+	want         jetoutbox.QueueStats
+}
+
+func (shape adminShape) table(db string, rows int) (a adminTable) {
+	numbered := func(text string, kinds int) string {
+		if db == mysql {
+			return fmt.Sprintf("concat('%s', n %% %d)", text, kinds)
+		}
+		return fmt.Sprintf("'%s' || (n %% %d)", text, kinds)
+	}
+	queues := min(shape.names, 4)
+	name, queue, failure := numbered("task-", shape.names), numbered("queue-", queues), numbered("the endpoint answered 50", 5)
+	rounds := min(shape.rounds, max(rows/1000, 1))
+	rows /= rounds
+	few, keys := max(min(rows/100, 50/rounds), 1), 0
+	delayed, dead, parked := rows*shape.delayed/100, rows*shape.dead/100, rows*shape.parked/100
+	if parked > 0 {
+		keys = max(parked/150, 1)
+	}
+	due := rows - delayed - dead - parked - keys - 3*few
+	for round := range rounds {
+		in := func(d time.Duration) string {
+			return fmt.Sprintf("%d + n", time.Now().Add(d).UnixMicro()+int64(round*rows))
+		}
+		past, future := in(-time.Hour), in(24*time.Hour)
+		key := strconv.Itoa(1+round*keys) + " + n % " + strconv.Itoa(max(keys, 1))
+		for _, s := range []stratum{
+			{rows: delayed, runAt: future, shelf: future},
+			{rows: dead, runAt: past, state: "-1", shelf: deadShelf, failed: failure},
+			{rows: keys, runAt: past, state: "-1", shelf: deadShelf, failed: failure, key: key},
+			{rows: parked, runAt: past, state: key, shelf: parkedShelf, key: key},
+			{rows: few, name: "'slow'", queue: "'default'", runAt: past, payload: "[]"},
+			{rows: due, runAt: past},
+			{rows: few, runAt: future, shelf: "-(" + future + ")", failed: failure},
+			{rows: few, name: "'rare'", queue: "'rare'", runAt: past},
+		} {
+			if s.name == "" {
+				s.name, s.queue = name, queue
+				a.inFirstQueue += int64((s.rows + queues - 1) / queues)
+			}
+			a.strata = append(a.strata, s)
+		}
+	}
+	all := func(n int) int64 { return int64(n * rounds) }
+	a.few, a.want = few*rounds, jetoutbox.QueueStats{
+		Due: all(due + parked + few), Delayed: all(delayed), Running: all(few), Retrying: all(few), Dead: all(dead + keys), BlockedKeys: all(keys),
+	}
+	return a
+}
+
+func (a adminTable) store(ctx context.Context, t *trial) error {
+	for _, s := range a.strata {
+		if err := s.store(ctx, t); err != nil {
+			return err
+		}
+	}
+	return t.vacuum(ctx)
+}
+
+// checkStats fails unless Stats counts the rows as they were meant.
+func (a adminTable) checkStats(ctx context.Context, outbox *jetoutbox.Outbox) error {
+	stats, err := outbox.Stats(ctx)
+	var got jetoutbox.QueueStats
+	for _, q := range stats.Queues {
+		got.Due, got.Delayed, got.Running = got.Due+q.Due, got.Delayed+q.Delayed, got.Running+q.Running
+		got.Retrying, got.Dead, got.BlockedKeys = got.Retrying+q.Retrying, got.Dead+q.Dead, got.BlockedKeys+q.BlockedKeys
+	}
+	if err == nil && got != a.want {
+		err = fmt.Errorf("counted %+v instead of %+v", got, a.want)
+	}
+	return err
+}

@@ -1,0 +1,184 @@
+package store
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/jetoutbox/outbox/listener"
+)
+
+// history changes entries at random, in every way that workers and operators can.
+// Whatever lasts, lasts an hour, which no number of its steps of time adds up to.
+type history struct {
+	*suite
+	random *rand.Rand
+	lease  Lease
+	held   []int64
+}
+
+func (h *history) name() string { return string(rune('a' + h.random.IntN(3))) }
+
+func (h *history) fill(n int) {
+	h.put(drafts(n, func(_ int, d *Draft) { d.Name, d.Queue = "filler", "bulk" }), nil)
+}
+
+// some takes about half of the held entries.
+func (h *history) some() (ids []int64) {
+	h.random.Shuffle(len(h.held), func(i, j int) { h.held[i], h.held[j] = h.held[j], h.held[i] })
+	n := (len(h.held) + 1) / 2
+	ids, h.held = slices.Clone(h.held[:n]), h.held[n:]
+	return ids
+}
+
+func (h *history) step() (err error) {
+	ctx, tokens := h.t.Context(), []int64{h.lease.Token}
+	switch op := h.random.IntN(10); op {
+	case 0, 1:
+		h.put(drafts(12, func(i int, d *Draft) {
+			d.Name, d.OrderKey, d.Delay = h.name(), []string{"", "k", "l"}[i%3], time.Duration(op*h.random.IntN(2))*time.Hour
+		}), nil)
+		h.fill(1 << blockBits)
+	case 2:
+		born := h.put(drafts(1, func(_ int, d *Draft) { d.Name = h.name() }), &h.lease)[0].ID.Seq
+		h.NoteBorn(ctx, []int64{born}, h.lease.For)
+		h.held = append(h.held, born)
+	case 3, 4:
+		var rows []*Row
+		rows, err = h.Claim(ctx, h.lease, h.name(), Cursor{}, 6)
+		for _, row := range rows {
+			h.held = append(h.held, row.ID.Seq)
+		}
+	case 5:
+		_, err = h.GiveBack(ctx, Held{h.some(), tokens}, nil)
+	case 6:
+		var retries []Retry
+		for i, id := range h.some() {
+			r := Retry{ID: id, Token: h.lease.Token, Delay: time.Hour}
+			if i%3 > 0 {
+				r.Error, r.History, r.Dead = "failed", []byte("[]"), i%3 == 2
+			}
+			retries = append(retries, r)
+		}
+		_, err = h.GiveBack(ctx, Held{}, retries)
+	case 7:
+		err = h.Revive(ctx, Filter{Name: h.name(), OrderKey: []string{"k", "l"}[h.random.IntN(2)]})
+	case 8:
+		ids := h.some()
+		if _, err = h.GiveBack(ctx, Held{ids, tokens}, nil); err == nil {
+			_, err = h.Unpark(ctx, ids)
+		}
+	case 9:
+		h.ahead += 25 * time.Minute
+		h.held, err = h.Renew(ctx, nil, Held{h.some(), tokens}, h.lease.For)
+	}
+	return err
+}
+
+// check compares pages and tallies with a plain read of every row, and adds the states it met to seen.
+func (h *history) check(seen map[listener.State]bool) {
+	ctx := h.t.Context()
+	all, err := h.listAmong(ctx, Filter{OmitPayload: true}, nil, math.MaxInt32)
+	require.NoError(h.t, err)
+	want, got := map[Tally]int64{}, map[Tally]int64{}
+	for _, l := range all {
+		want[Tally{Queue: l.Queue, Name: l.Name, State: l.State}]++
+		seen[l.State] = true
+	}
+	tallies, err := h.Tallies(ctx)
+	require.NoError(h.t, err)
+	for _, t := range tallies {
+		got[Tally{Queue: t.Queue, Name: t.Name, State: t.State}] += t.Count
+	}
+	assert.Equal(h.t, want, got)
+
+	for _, state := range append(states(), "") {
+		for _, f := range []Filter{{State: state, Name: h.name()}, {State: state, Queue: "q"}} {
+			var want, got []ID
+			for _, l := range all {
+				if (state == "" || l.State == state) && (l.Name == f.Name || l.Queue == f.Queue) {
+					want = append(want, l.ID)
+				}
+			}
+			page, err := h.List(ctx, f, len(all))
+			require.NoError(h.t, err)
+			for _, l := range page {
+				got = append(got, l.ID)
+			}
+			assert.Equal(h.t, want, got, "%+v", f)
+		}
+	}
+}
+
+func TestPagesAndTalliesAgreeWithTheRowsAfterAnyHistory(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		h := history{suite: s, random: rand.New(rand.NewPCG(1, 2)), lease: terms()}
+		h.lease.For = time.Hour
+		h.fill(nearRows + 1)
+		seen := map[listener.State]bool{}
+		for range 4 {
+			for range 30 {
+				require.NoError(t, h.step())
+			}
+			// A gap in the ids takes everything out of the tail.
+			h.fill(1)
+			s.exec(fmt.Sprintf("INSERT INTO box (id, nonce, created_at, run_at, name, queue, payload) "+
+				"SELECT max(id) + %d, 1, 0, 0, 'filler', 'bulk', 'x' FROM box", 2*tailBlocks<<blockBits))
+			h.check(seen)
+			s.exec("DELETE FROM box WHERE nonce = 1")
+		}
+		assert.Len(t, seen, len(states()))
+	})
+}
+
+func TestAPageHasTheLowestIDsInWhateverOrderTheIndexHasThem(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		s.put(drafts(nearRows+1, func(_ int, d *Draft) { d.Name = "filler" }), nil)
+		late := s.put(drafts(2*fewCandidates, func(i int, d *Draft) { d.Delay = time.Hour - time.Duration(i)*time.Millisecond }), nil)
+		for _, state := range []listener.State{listener.Delayed, listener.Due} {
+			page, err := s.List(t.Context(), Filter{State: state, Name: "a"}, 3)
+			require.NoError(t, err)
+			require.Len(t, page, 3)
+			for i, l := range page {
+				assert.Equal(t, late[i].ID, l.ID, state)
+			}
+			s.ahead = 2 * time.Hour
+		}
+	})
+}
+
+func TestOneNoteServesManyClaimsAndIsRemovedOnceItHasExpired(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		notes := func() int {
+			rows, err := s.notices(t.Context(), kindBlock)
+			require.NoError(t, err)
+			return len(rows[kindBlock])
+		}
+		s.put(drafts(1000, nil), nil)
+		lease := terms()
+		for range 10 {
+			_, err := s.Claim(t.Context(), lease, "a", Cursor{}, 100)
+			require.NoError(t, err)
+		}
+		require.NoError(t, s.Sign(t.Context(), time.Hour))
+		assert.Equal(t, 1, notes())
+		s.ahead = lease.For + noteSlack
+		require.NoError(t, s.Sign(t.Context(), time.Hour))
+		assert.Zero(t, notes())
+
+		_, err := s.Renew(t.Context(), nil, Held{[]int64{1}, []int64{lease.Token}}, lease.For)
+		require.NoError(t, err)
+		assert.Equal(t, 1, notes(), "a renewal makes a new one")
+	})
+}
+
+func (s *suite) exec(statement string) {
+	_, err := s.db.ExecContext(s.t.Context(), statement)
+	require.NoError(s.t, err)
+}
