@@ -1,10 +1,12 @@
 package jetoutbox_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -317,13 +319,15 @@ func TestSinkThatIsDownIsBackedOffAndKillsNothing(t *testing.T) {
 func TestDrainLeavesASinkThatIsDownUntilTheAgeLimit(t *testing.T) {
 	everywhere(t, func(t *testing.T, d *testdb.Database) {
 		offset, advance := movableClock()
-		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset})
+		var log bytes.Buffer
+		app := fixture.New(t, d, jetoutbox.Config{ClockOffset: offset, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		var result error
 		channel := newChannel(app, "c", jetoutbox.ChannelConfig{MaxAttempts: 1}, func(context.Context, []jetoutbox.Record) error { return result })
 		appendNumbers(app, channel, 0, 1)
 		for _, result = range []error{errBoom, jetoutbox.RetryAfter(time.Hour, errBoom), jetoutbox.BatchError{5: errBoom}, errors.Join(jetoutbox.BatchError{0: errBoom}, errBoom)} {
 			assert.Equal(t, jetoutbox.Summary{Failed: 1}, app.MustDrain())
 		}
+		assert.Regexp(t, `publishing to @c failed; its records stay stored" error=boom`, log.String())
 		entry := app.Entries(jetoutbox.Filter{})[0]
 		assert.Zero(t, entry.Attempt)
 		assert.Contains(t, entry.LastError, "boom")

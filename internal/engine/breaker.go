@@ -34,7 +34,7 @@ func (b *breaker) succeeded(started time.Time) {
 	}
 }
 
-// suspects reports whether the sink has taken other records since this one failed.
+// suspects reports whether the record has been charged before, or the sink has taken others since it failed.
 func (b *breaker) suspects(it *item) bool {
 	return it.Attempts > 0 || !it.failedAt.IsZero() && b.lastSuccess.After(it.failedAt)
 }
@@ -115,4 +115,16 @@ func (r *runner) firstFailure(it *item, now time.Time) time.Time {
 		return now
 	}
 	return now.Add(-time.UnixMicro(r.Store.HostClock()).Sub(history[0].At))
+}
+
+// reportOutages tells why a Drain left a channel's records, as their failures are not logged one by one.
+func (r *runner) reportOutages() {
+	for _, q := range r.queues {
+		r.mu.Lock()
+		givenUp, cause := q.givenUp, q.breaker.cause
+		r.mu.Unlock()
+		if givenUp && cause != nil {
+			r.Logger.Warn("jetoutbox: publishing to "+q.Name+" failed; its records stay stored", "error", cause)
+		}
+	}
 }

@@ -111,6 +111,7 @@ func (e *Engine) Drain(ctx context.Context, queues []*Queue) (Summary, error) {
 		r.end(err)
 	}
 	r.work(ctx)
+	r.reportOutages()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := context.Cause(ctx); !errors.Is(err, errDrained) {
