@@ -31,11 +31,11 @@ func (s stratum) store(ctx context.Context, t *trial) error {
 
 // adminShape describes a table in trouble. Its names are in four queues, and
 // its shares are in per cent; the rest is due. The strata repeat for each round.
-type adminShape struct{ names, delayed, dead, parked, rounds int }
+type adminShape struct{ names, delayed, dead, parked, retrying, rounds int }
 
 type adminTable struct {
 	strata []stratum
-	// few is how many are to be running, are retrying, and are in the rare queue.
+	// few is how many are to be running, how many are in the rare queue, and the fewest that are retrying.
 	few          int
 	inFirstQueue int64
 	want         jetoutbox.QueueStats
@@ -57,7 +57,8 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 	if parked > 0 {
 		keys = max(parked/150, 1)
 	}
-	due := rows - delayed - dead - parked - keys - 3*few
+	retrying := max(rows*shape.retrying/100, few)
+	due := rows - delayed - dead - parked - keys - retrying - 2*few
 	for round := range rounds {
 		in := func(d time.Duration) string {
 			return fmt.Sprintf("%d + n", time.Now().Add(d).UnixMicro()+int64(round*rows))
@@ -71,7 +72,7 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 			{rows: parked, runAt: past, state: key, shelf: parkedShelf, key: key},
 			{rows: few, name: "'slow'", queue: "'default'", runAt: past, payload: "[]"},
 			{rows: due, runAt: past},
-			{rows: few, runAt: future, shelf: "-(" + future + ")", failed: failure},
+			{rows: retrying, runAt: future, shelf: "-(" + future + ")", failed: failure},
 			{rows: few, name: "'rare'", queue: "'rare'", runAt: past},
 		} {
 			if s.name == "" {
@@ -83,7 +84,7 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 	}
 	all := func(n int) int64 { return int64(n * rounds) }
 	a.few, a.want = few*rounds, jetoutbox.QueueStats{
-		Due: all(due + parked + few), Delayed: all(delayed), Running: all(few), Retrying: all(few), Dead: all(dead + keys), BlockedKeys: all(keys),
+		Due: all(due + parked + few), Delayed: all(delayed), Running: all(few), Retrying: all(retrying), Dead: all(dead + keys), BlockedKeys: all(keys),
 	}
 	return a
 }

@@ -51,7 +51,7 @@ func (shape adminShape) admin(ctx context.Context, t *trial) error {
 		{queuePage, pageOf(jetoutbox.Filter{Queue: "rare"}, few)},
 		{bigPage, pageOf(jetoutbox.Filter{Queue: "queue-0"}, table.inFirstQueue)},
 		{runningPage, pageOf(jetoutbox.Filter{State: jetoutbox.Running}, few)},
-		{retryingPage, pageOf(jetoutbox.Filter{State: jetoutbox.Retrying}, few)},
+		{retryingPage, pageOf(jetoutbox.Filter{State: jetoutbox.Retrying}, want.Retrying)},
 		{statsCall, func() error { return table.checkStats(ctx, s.outbox) }},
 		{groupsCall, func() error {
 			_, err := s.outbox.DeadLetters(ctx, jetoutbox.Filter{})

@@ -21,7 +21,7 @@ const (
 	nearMatches = 20
 	// fewCandidates is how many ids it then takes from the indexes without sorting any out.
 	fewCandidates = 4000
-	// shortWalk is the distance within which walking to known matches beats passing all due entries.
+	// shortWalk is the distance within which walking to known matches beats passing a long timed route.
 	shortWalk = 100_000
 )
 
@@ -96,26 +96,25 @@ func (p *search) walkNear(ctx context.Context) (done bool, err error) {
 
 // tryIndexes finds all ids on the filter's routes up to a bound. A database is
 // far quicker at passing over those beyond it than at sorting them, so each
-// sample that turns out too large sets a lower one.
+// sample that turns out too large sets a lower one. The lowest ids are mostly
+// at one end of a route, so the samples take turns.
 func (p *search) tryIndexes(ctx context.Context) (done bool, err error) {
-	var args query.Args
-	routes, err := p.routes(ctx, p.filter, &args)
-	if err != nil || routes == nil {
+	wanted := 2 * (p.limit - len(p.ids)) // their rows may rule some out
+	sc := scan{within: span{p.filter.After, math.MaxInt64}, limit: max(fewCandidates, 4*wanted)}
+	if sc.routes, err = p.routes(ctx, p.filter, &sc.args); err != nil || sc.routes == nil {
 		return false, err
 	}
-	wanted := 2 * (p.limit - len(p.ids)) // their rows may rule some out
-	rest := span{p.filter.After, math.MaxInt64}
-	for limit := max(fewCandidates, 4*wanted); ; limit *= 16 {
-		ids, err := p.scan(ctx, routes, args, rest, limit)
+	for ; ; sc.limit, sc.backwards = 4*sc.limit, !sc.backwards {
+		ids, timed, err := p.sample(ctx, sc)
 		if err != nil {
 			return false, err
 		}
-		if len(ids) < limit {
+		if len(ids) < sc.limit {
 			err = p.check(ctx, ids)
-			return p.full() || rest.last == math.MaxInt64, err
+			return p.full() || sc.within.last == math.MaxInt64, err
 		}
 		slices.Sort(ids)
-		if rest.last = slices.Compact(ids)[wanted-1]; routes[0].index == query.Ready && rest.last-rest.after < shortWalk {
+		if sc.within.last = slices.Compact(ids)[wanted-1]; timed >= sc.limit && sc.within.last-sc.within.after < shortWalk {
 			return false, nil
 		}
 	}

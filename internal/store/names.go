@@ -30,7 +30,7 @@ func (s *Store) skipThroughNames(ctx context.Context, r route, names *[]string) 
 	e := s.Entries
 	next := s.compile(query.Select{
 		From: e.Table, Index: r.index, Columns: columns(e.Name), Where: r.where.AND(e.Name.GT(query.Text(query.Arg(0)))),
-		OrderBy: r.order, Limit: query.Const(namesPage),
+		OrderBy: r.order(false), Limit: query.Const(namesPage),
 	})
 	for last := ""; ; {
 		var page []string
@@ -60,7 +60,7 @@ func (s *Store) queuesOf(ctx context.Context, names []string) (map[string]string
 		for chunk := range slices.Chunk(names, s.traits.Branches) {
 			first := query.Each{Select: query.Select{
 				From: e.Table, Index: r.index, Columns: columns(e.Name, e.Queue),
-				Where: r.where.AND(e.Name.EQ(query.Text(query.PerRow(0)))), OrderBy: r.order, Limit: query.Const(1),
+				Where: r.where.AND(e.Name.EQ(query.Text(query.PerRow(0)))), OrderBy: r.order(false), Limit: query.Const(1),
 			}}
 			if err := s.read(ctx, nil, s.query(s.compile(first), pairsInto(queues), chunk)); err != nil {
 				return nil, err

@@ -7,6 +7,7 @@ import (
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
+	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
 	"github.com/jetoutbox/outbox/listener"
 )
@@ -39,7 +40,8 @@ func (s *Store) routes(ctx context.Context, f Filter, args *query.Args) (routes 
 	now, err := s.DatabaseClock(ctx)
 	named := oneOf(e.Name, names, args)
 	for _, r := range s.stateRoutes(f.State, now) {
-		routes = append(routes, route{r.index, r.where.AND(named), r.order})
+		r.where = r.where.AND(named)
+		routes = append(routes, r)
 	}
 	return routes, err
 }
@@ -62,23 +64,38 @@ func (s *Store) stateRoutes(state listener.State, now int64) []route {
 	}
 }
 
-// scan returns ids within sp on the routes: all of them, or else at least limit.
-// It is one statement, as entries move between routes.
-func (s *Store) scan(ctx context.Context, routes []route, args query.Args, sp span, limit int) (ids []int64, err error) {
-	e := s.Entries
-	args = slices.Clone(args)
+// scan is a read of routes. It is one statement, as entries move between them.
+type scan struct {
+	routes    []route
+	args      query.Args
+	within    span
+	limit     int
+	backwards bool
+}
+
+// sample returns all ids on the routes, or else at least the limit, and how many are on timed ones.
+func (s *Store) sample(ctx context.Context, sc scan) (ids []int64, timed int, err error) {
+	e, args := s.Entries, slices.Clone(sc.args)
 	var all query.All
-	for _, r := range routes {
+	for i, r := range sc.routes {
 		id := jet.IntegerExpression(e.ID)
-		if r.order == nil {
+		if r.columns == nil {
 			id = id.ADD(query.Const(0)) // a sum keeps the planner off the primary key
 		}
 		all = append(all, query.Select{
-			From: e.Table, Index: r.index, Columns: columns(e.ID), OrderBy: r.order, Limit: args.Int(int64(limit)),
-			Where: jet.AND(id.LT_EQ(args.Int(sp.last)), id.GT(args.Int(sp.after)), r.where),
+			From: e.Table, Index: r.index, Columns: columns(e.ID, query.Const(int64(i))),
+			Where:   jet.AND(id.LT_EQ(args.Int(sc.within.last)), id.GT(args.Int(sc.within.after)), r.where),
+			OrderBy: r.order(sc.backwards), Limit: args.Int(int64(sc.limit)),
 		})
 	}
+	var id, on int64
 	// With its preamble, PostgreSQL does not guess that a range is large and read the table.
-	err = s.read(ctx, nil, s.query(s.compile(all), collect(&ids), args...))
-	return ids, err
+	err = s.read(ctx, nil, s.query(s.compile(all), func(row dialects.Scanner) error {
+		err := row.Scan(&id, &on)
+		if ids = append(ids, id); sc.routes[on].timed {
+			timed++
+		}
+		return err
+	}, args...))
+	return ids, timed, err
 }

@@ -23,12 +23,25 @@ func shelfIf(condition jet.BoolExpression, shelf int64, otherwise jet.IntegerExp
 	return jet.IntExp(jet.CASE().WHEN(condition).THEN(query.Const(shelf)).ELSE(otherwise))
 }
 
-// route is a range of an index. Asking for the index's own order keeps
-// PostgreSQL's planner on it.
+// route is a range of an index.
 type route struct {
 	index query.Index
 	where jet.BoolExpression
-	order []jet.OrderByClause
+	// columns begin the index. Asking for their order keeps PostgreSQL's planner on it.
+	columns []jet.Expression
+	// timed is set if it is in order of time, so that its lowest ids may be anywhere.
+	timed bool
+}
+
+func (r route) order(backwards bool) (order []jet.OrderByClause) {
+	for _, column := range r.columns {
+		if backwards {
+			order = append(order, column.DESC())
+		} else {
+			order = append(order, column)
+		}
+	}
+	return order
 }
 
 // shelved repeats the condition of the partial index, for SQLite to see.
@@ -37,13 +50,15 @@ func (s *Store) shelved(conditions ...jet.BoolExpression) route {
 	if s.traits.Partial {
 		conditions = append(conditions, e.Shelf.NOT_EQ(query.Const(shelfPlain)))
 	}
-	return route{query.Shelved, jet.AND(append(conditions, jet.RawBool("TRUE"))...), orderBy(e.Name, e.Shelf)}
+	return route{query.Shelved, jet.AND(append(conditions, jet.RawBool("TRUE"))...), columns(e.Name, e.Shelf), false}
 }
 
 func (s *Store) onShelf(shelf int64) route { return s.shelved(s.Entries.Shelf.EQ(query.Const(shelf))) }
 
 func (s *Store) between(low, high int64) route {
-	return s.shelved(s.Entries.Shelf.BETWEEN(query.Const(low), query.Const(high)))
+	r := s.shelved(s.Entries.Shelf.BETWEEN(query.Const(low), query.Const(high)))
+	r.timed = true
+	return r
 }
 
 // plain holds the plain entries, and perhaps others whose time has come.
@@ -57,7 +72,7 @@ func (s *Store) plain(now int64) route {
 }
 
 func (s *Store) readyRoute() route {
-	return route{query.Ready, s.ready(), orderBy(s.Entries.Name, s.Entries.RunAt)}
+	return route{query.Ready, s.ready(), columns(s.Entries.Name, s.Entries.RunAt), true}
 }
 
 // everywhere is routes that begin with the name, and together hold all entries.
