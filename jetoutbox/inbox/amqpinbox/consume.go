@@ -14,6 +14,7 @@ import (
 
 	"github.com/jetoutbox/outbox/jetoutbox/inbox"
 	"github.com/jetoutbox/outbox/jetoutbox/inbox/internal/intake"
+	"github.com/jetoutbox/outbox/jetoutbox/internal/amqpconn"
 )
 
 // Config describes a consumer. URL and Queue are required.
@@ -38,9 +39,9 @@ func Consume(ctx context.Context, in *inbox.Inbox, cfg Config) error {
 	if in == nil || cfg.Queue == "" || cfg.BatchSize < 0 || cfg.BatchSize > 30_000 {
 		return errors.New("amqpinbox: Consume needs an inbox, a Queue, and a BatchSize of up to 30,000")
 	}
-	uri, err := amqp.ParseURI(cfg.URL)
+	uri, err := amqpconn.ParseURL(cfg.URL)
 	if err != nil {
-		return errors.New("amqpinbox: URL is not an amqp:// or amqps:// address") // the cause may quote a password
+		return fmt.Errorf("amqpinbox: %w", err)
 	}
 	cfg.BatchSize = cmp.Or(cfg.BatchSize, intake.BatchSize)
 	// The client's own recovery would number deliveries afresh, and we would acknowledge the wrong ones.
@@ -56,7 +57,7 @@ func Consume(ctx context.Context, in *inbox.Inbox, cfg Config) error {
 type source struct {
 	cfg        Config
 	openLimit  time.Duration
-	conn       *amqp.Connection
+	conn       *amqpconn.Conn
 	deliveries <-chan amqp.Delivery
 	last       amqp.Delivery
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -33,10 +32,9 @@ const (
 
 // Sink is a [jetoutbox.Sink] for one topic. It is safe for concurrent use.
 type Sink struct {
-	cfg     Config
-	format  envelope.Format
-	idle    chan *producer
-	closing sync.Once
+	cfg       Config
+	format    envelope.Format
+	producers *delivery.Pool[*producer]
 }
 
 // New checks cfg and returns a sink, which connects on first use. opts reach the
@@ -67,10 +65,8 @@ func newSink(cfg Config, extra []kgo.Opt) (*Sink, error) {
 	if err := errors.Join(format.Validate(), checkOptions(opts)); err != nil {
 		return nil, err
 	}
-	s := &Sink{cfg: cfg, format: format, idle: make(chan *producer, cfg.Concurrency)}
-	for range cfg.Concurrency {
-		s.idle <- &producer{cfg: &s.cfg, opts: opts}
-	}
+	s := &Sink{cfg: cfg, format: format}
+	s.producers = delivery.NewPool("kafkasink", cfg.Concurrency, func() *producer { return &producer{cfg: &s.cfg, opts: opts} })
 	return s, nil
 }
 
@@ -89,28 +85,16 @@ func (s *Sink) Publish(ctx context.Context, batch []jetoutbox.Record) error {
 			messages = append(messages, message{i, record})
 		}
 	}
-	select {
-	case p, open := <-s.idle:
-		if !open {
-			return errors.New("kafkasink: the sink is closed")
-		}
-		defer func() { s.idle <- p }()
+	return s.producers.Use(ctx, func(p *producer) error {
 		p.send(ctx, ledger, messages)
 		return ledger.Result()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	})
 }
 
 // Close waits for running calls of Publish and closes the connections. It always
 // returns nil.
 func (s *Sink) Close() error {
-	s.closing.Do(func() {
-		for range cap(s.idle) {
-			(<-s.idle).disconnect()
-		}
-		close(s.idle)
-	})
+	s.producers.Close((*producer).disconnect)
 	return nil
 }
 

@@ -1,5 +1,6 @@
 // Package watermillsink publishes a channel's records through any Watermill
-// publisher: RabbitMQ, NATS, SQS, Pub/Sub and others.
+// publisher: NATS, SQS, Pub/Sub and others. For RabbitMQ use package amqpsink,
+// which sees the messages that no queue takes.
 //
 // A record counts as delivered once the publisher returns nil, so the publisher
 // must wait for the broker. [New] refuses a watermill-amqp publisher without
@@ -34,9 +35,8 @@ const (
 
 // Past these limits an AMQP connection breaks, and fails other records with it.
 const (
-	maxName        = 255
-	maxMetadata    = 64 << 10
-	headerOverhead = 6
+	maxName     = 255
+	maxMetadata = 64 << 10
 )
 
 // Config describes where and how to publish. Topic is required.
@@ -137,17 +137,13 @@ func (s *Sink) send(ctx context.Context, r jetoutbox.Record) delivery.Outcome {
 }
 
 func convert(r jetoutbox.Record) (*message.Message, error) {
-	headers, err := envelope.Format{WithPartitionKey: true, Check: checkHeader}.Headers(r)
+	headers, err := envelope.Format{WithPartitionKey: true, Check: checkHeader, MaxName: maxName, MaxSize: maxMetadata}.Headers(r)
 	if err != nil {
 		return nil, err
 	}
-	msg, size := message.NewMessage(r.ID, r.Payload), 0
+	msg := message.NewMessage(r.ID, r.Payload)
 	for _, h := range headers {
 		msg.Metadata.Set(h.Name, h.Value)
-		size += headerOverhead + len(h.Name) + len(h.Value)
-	}
-	if size > maxMetadata {
-		return nil, jetoutbox.Permanent(fmt.Errorf("the headers take %d bytes, and the limit is %d", size, maxMetadata))
 	}
 	return msg, nil
 }
@@ -155,10 +151,7 @@ func convert(r jetoutbox.Record) (*message.Message, error) {
 // checkHeader is as strict as the common brokers together, since the publisher
 // does not say which one is behind it.
 func checkHeader(h envelope.Header) error {
-	switch {
-	case len(h.Name) > maxName:
-		return fmt.Errorf("has a name of more than %d bytes", maxName)
-	case !utf8.ValidString(h.Value):
+	if !utf8.ValidString(h.Value) {
 		return errors.New("has a value that is not UTF-8")
 	}
 	return envelope.CheckLine(h)

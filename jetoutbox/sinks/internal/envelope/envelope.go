@@ -24,6 +24,9 @@ const (
 	ownPrefix = "outbox-"
 )
 
+// headerOverhead is what an AMQP table adds to a name and a value.
+const headerOverhead = 6
+
 // Header is one name and value.
 type Header struct{ Name, Value string }
 
@@ -39,6 +42,8 @@ type Format struct {
 	Attribute func(name, value string) Header
 	// Check says why the transport cannot carry a header, without quoting its value.
 	Check func(Header) error
+	// MaxName and MaxSize, unless zero, are the most bytes of a name and of all headers.
+	MaxName, MaxSize int
 }
 
 // Validate checks the settings that users give.
@@ -87,14 +92,26 @@ func (f Format) build(r jetoutbox.Record) ([]Header, error) {
 	if contentType != "" {
 		headers = append(headers, Header{"content-type", contentType})
 	}
-	if f.Check != nil {
-		for _, h := range headers {
+	return headers, f.checkAll(headers)
+}
+
+func (f Format) checkAll(headers []Header) error {
+	size := 0
+	for _, h := range headers {
+		if f.MaxName > 0 && len(h.Name) > f.MaxName {
+			return fmt.Errorf("header %.64q has a name of more than %d bytes", h.Name, f.MaxName)
+		}
+		if f.Check != nil {
 			if err := f.Check(h); err != nil {
-				return nil, fmt.Errorf("header %.64q %w", h.Name, err)
+				return fmt.Errorf("header %.64q %w", h.Name, err)
 			}
 		}
+		size += headerOverhead + len(h.Name) + len(h.Value)
 	}
-	return headers, nil
+	if f.MaxSize > 0 && size > f.MaxSize {
+		return fmt.Errorf("the headers take %d bytes, and the limit is %d", size, f.MaxSize)
+	}
+	return nil
 }
 
 func (f Format) metadata(r jetoutbox.Record) []Header {
