@@ -16,6 +16,9 @@ var errDSN = errors.New("mysqldialect: invalid DSN: want mysql://user:password@h
 	"characters percent-encoded, or user:password@tcp(host:3306)/database; check the port and the settings' values")
 
 func parseDSN(dsn string) (*mysql.Config, error) {
+	if dsn == "" {
+		return nil, errors.New("mysqldialect: the DSN is empty: pass mysql://user:password@host:3306/database")
+	}
 	scheme, rest, isURL := strings.Cut(dsn, "://")
 	if !isURL || strings.ContainsAny(scheme, ":@/") {
 		return parseNative(dsn)

@@ -37,3 +37,10 @@ func TestABadDSNIsRefusedWithoutItsPassword(t *testing.T) {
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
 }
+
+func TestAnEmptyDSNIsRefusedWithWhatToPass(t *testing.T) {
+	for _, dsn := range []string{"", " \n"} {
+		_, err := Open(dsn)
+		require.ErrorContains(t, err, "the DSN is empty: pass mysql://")
+	}
+}

@@ -10,6 +10,9 @@ import (
 )
 
 func parseDSN(dsn string) (*pgx.ConnConfig, error) {
+	if dsn == "" { // as from an unset variable; pgx would pick a local server
+		return nil, errors.New(`pgdialect: the DSN is empty: pass postgres://user:password@host:5432/database, or "postgres://" to use PGHOST and libpq's other environment variables`)
+	}
 	if scheme, rest, ok := strings.Cut(dsn, "://"); ok && !strings.Contains(scheme, "=") {
 		// SQLAlchemy's URLs name a driver after a plus sign.
 		scheme, _, _ = strings.Cut(strings.ToLower(scheme), "+")

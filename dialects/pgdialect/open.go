@@ -15,7 +15,8 @@ import (
 
 // Open returns a pool of up to 32 connections. dsn is a postgres:// or
 // postgresql:// URL, or key=value pairs, with any setting that pgx knows.
-// Like sql.Open, it does not connect.
+// It must not be empty: "postgres://" leaves all to libpq's environment
+// variables. Like sql.Open, it does not connect.
 //
 // On these connections BEGIN travels with a transaction's first Exec, and the
 // outbox's writes travel with COMMIT.

@@ -3,8 +3,20 @@ package sqlitedialect
 import (
 	"errors"
 	"net/url"
+	"regexp"
 	"strings"
 )
+
+// foreignDSN matches what other databases' drivers take. As a path, it would put
+// a password in a file's name. Nothing that starts with / or ./ matches.
+var foreignDSN = regexp.MustCompile(`(?is)^(?:` + strings.Join([]string{
+	`[^/\\:?]*(?::.*)?@(?:tcp[46]?|unix)\(`,                            // user:password@tcp(host)/database
+	`(?:tcp[46]?|unix)\(.*\)/`,                                         // tcp(host)/database
+	`(?:[^/\\:?]{2,}:|[^/\\:?]:[^/\\]).*@[^/]*/`,                       // user:password@host/database, but not C:/
+	`(?:password|pwd|dbname)\s*=`,                                      // key=value pairs
+	`[\w ]+=.*[\s;](?:password|pwd|dbname|host|user|port|sslmode)\s*=`, // the same, in a later pair
+	`jdbc:`,
+}, "|") + `)`)
 
 func parseDSN(dsn string) (path string, params url.Values, err error) {
 	path, query := dsn, ""
@@ -29,6 +41,8 @@ func parseDSN(dsn string) (path string, params url.Values, err error) {
 		}
 	case strings.HasPrefix(rest, "//"):
 		return "", nil, errors.New("sqlitedialect: the URL must start with sqlite:// or file: to name a SQLite database")
+	case foreignDSN.MatchString(dsn):
+		return "", nil, errors.New("sqlitedialect: the DSN looks like another database's: open it with pgdialect or mysqldialect, or start it with ./ if it is a path")
 	}
 	if path == "" && params.Get("mode") != "memory" || strings.ContainsRune(path, 0) {
 		return "", nil, errors.New(`sqlitedialect: the DSN names no file: give a path, or ":memory:"`)

@@ -22,7 +22,8 @@ import (
 // Open returns a pool for the database at dsn: a path, or a sqlite:// or file:
 // URL, with any of go-sqlite3's settings after a question mark. Unless dsn says
 // otherwise it uses WAL, synchronous=FULL, foreign keys and a statement cache.
-// Like sql.Open, it does not connect.
+// Like sql.Open, it does not connect. It refuses what looks like another
+// database's DSN: start such a path with "./".
 //
 // Writers take turns in order of arrival, and readers do not wait for them. A
 // transaction waits for its turn until its context ends. A write outside one

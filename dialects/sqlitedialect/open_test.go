@@ -83,3 +83,30 @@ func TestAMemoryDatabaseIsPrivateLastingAndReadableDuringATransaction(t *testing
 		require.ErrorIs(t, err, os.ErrNotExist)
 	}
 }
+
+func TestAnotherDatabasesDSNIsRefusedWithoutItsPassword(t *testing.T) {
+	t.Parallel()
+	for _, dsn := range []string{
+		"root:hunter2@tcp(db:3306)/shop", "root:a/hunter2?b=c@tcp(db)/shop?parseTime=true", "root:hunter2@unix(/run/my.sock)/shop",
+		"root@tcp(db)/shop", "tcp(db)/shop", "root:hunter2@tcp(db)", "root:hunter2@/shop", "u:hunter2@db:3306/shop",
+		"host=db user=u password=hunter2 dbname=shop", "password = 'hunter2'", "host=/run/postgresql\nuser=u", "dbname=shop",
+		"Server=db;User Id=u;Password=hunter2", "jdbc:postgresql://db/shop?password=hunter2",
+	} {
+		_, err := sqlitedialect.Open(dsn)
+		if assert.ErrorContains(t, err, "another database", dsn) {
+			assert.NotContains(t, err.Error(), "hunter2")
+		}
+	}
+}
+
+func TestAPathThatOnlyResemblesAnotherDatabasesDSNIsOpened(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, path := range []string{
+		"ann@example.com.db", "ann@example.com/shop.db", "12:30@night.db", "C:/ann@home/shop.db", `C:\ann@home/shop.db`, "tcp(1).db",
+		"host=web1/shop.db", "user=7.db", "passwords.db", "./root:pw@tcp(db)/shop", "./host=db password=x",
+	} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		mustExec(t, mustOpen(t, path+"?_fk=0"), "CREATE TABLE t (a)")
+		assert.FileExists(t, path)
+	}
+}
