@@ -32,9 +32,6 @@ func (rawCodec) Unmarshal(data []byte, args []any) error {
 	return nil
 }
 
-// RenameTables is for the test kit, which must not work a table that others use.
-func (o extensionHost) RenameTables(rename func(string) string) { o.renameTable = rename }
-
 func (o extensionHost) Add(name string, handler extension.Handler, opts ...TaskOption) (extension.Task, error) {
 	if err := checkName("task", name); err != nil {
 		return nil, err

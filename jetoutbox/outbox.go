@@ -52,12 +52,16 @@ func New(ctx context.Context, txm *txctx.Manager, cfg Config) (*Outbox, error) {
 		cfg.WakeUp = engine.PoolOf(txm).WakeUp()
 	}
 	o := &Outbox{txm: txm, config: cfg, tasks: map[string]*definition{}, channels: map[string]*Channel{}}
-	o.outboxWindow = peek.At(peek.Outbox[TaskOption]{Host: extensionHost{o}, Now: o.now, NextTick: o.nextTick, HeldByType: o.heldByType})
+	o.outboxWindow = peek.At(peek.Outbox[TaskOption]{
+		Host: extensionHost{o}, Now: o.now, NextTick: o.nextTick, HeldByType: o.heldByType, Owns: o.owns, Tables: o.tables,
+		RenameTables: func(rename func(string) string) { o.renameTable = rename },
+	})
 	if len(cfg.TxMiddleware) > 0 {
 		o.config.Middleware = append(slices.Clip(cfg.Middleware), o.enclose)
 	}
 	if o.main, err = o.newEngine(ctx, cfg.Table); err != nil {
-		return nil, fmt.Errorf("jetoutbox: %w", err)
+		// With another database's pool, the cause is only a syntax error.
+		return nil, fmt.Errorf("jetoutbox: with the %s dialect: %w", txm.Dialect().Name(), err)
 	}
 	o.engines = map[string]*engine.Engine{cfg.Table: o.main}
 	return o, nil
@@ -95,6 +99,12 @@ func (o *Outbox) checkOutside(ctx context.Context) error {
 		return errors.New("this call writes in transactions of its own, and SQLite has one writer: make it outside the transaction")
 	}
 	return nil
+}
+
+func (o *Outbox) tables() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Sorted(maps.Keys(o.engines))
 }
 
 // allEngines returns the engines in the order of their tables' names.

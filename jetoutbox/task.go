@@ -128,6 +128,13 @@ func (o *Outbox) add(def *definition, then func(*definition) error) error {
 	return nil
 }
 
+func (o *Outbox) owns(task *peek.Task) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	def := o.tasks[task.Names[0]]
+	return def != nil && &def.shown == task
+}
+
 // Name returns the name that calls are stored under.
 func (t *Task[F]) Name() string { return t.def.name }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jetoutbox/outbox/internal/peek"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
@@ -39,7 +40,7 @@ func (a *app) prepare(mode jetoutbox.SchemaMode) func(*cobra.Command, []string) 
 		result := struct {
 			Tables  []string `json:"tables"`
 			Version int      `json:"version"`
-		}{a.tablesOf(f), len(scripts)}
+		}{peek.Into(outbox).Tables(), len(scripts)}
 		return a.report(result, "The schema of %s is current, at version %d.", strings.Join(result.Tables, ", "), result.Version)
 	}
 }

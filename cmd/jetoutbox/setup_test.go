@@ -14,7 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/testdb"
+	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
 func TestOnlyMigrateMakesTables(t *testing.T) {
@@ -38,6 +40,17 @@ func TestOnlyMigrateMakesTables(t *testing.T) {
 		}
 		assert.Contains(t, sh.ok("schema", "validate", "--table", "by_hand"), "by_hand is current")
 	})
+}
+
+func TestMigrateNamesTheChannelTablesThatItFinds(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	app := fixture.New(t, d, jetoutbox.Config{})
+	_, err := jetoutbox.NewChannel(t.Context(), app.Outbox, "audit", jetoutbox.ChannelConfig{AppendOnly: true, Table: "audit_events"})
+	require.NoError(t, err)
+	sh := shellOn(t, d)
+	assert.Contains(t, sh.ok("migrate"), "The schema of audit_events, jetoutbox is current")
+	assert.Contains(t, sh.ok("migrate", "--table", "jetoutbox"), "The schema of jetoutbox is current")
 }
 
 func TestAMistypedPathLeavesFilesAlone(t *testing.T) {

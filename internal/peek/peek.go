@@ -41,4 +41,11 @@ type Outbox[Option any] struct {
 	NextTick func(t time.Time) time.Time
 	// HeldByType counts what this process holds: by queue, and then by event type or task name.
 	HeldByType func() map[string]map[string]int
+	// Owns reports whether a task was declared on this outbox.
+	Owns func(*Task) bool
+	// Tables are the main table and those attached, in name order.
+	Tables func() []string
+	// RenameTables replaces the table that a channel names, for the test kit, which
+	// must not work one that others use. rename is called under the outbox's lock.
+	RenameTables func(rename func(string) string)
 }

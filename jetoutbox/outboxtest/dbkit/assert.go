@@ -21,9 +21,13 @@ type Task interface {
 }
 
 // Scheduled returns the task's committed calls, oldest first: waiting, dead or
-// finished. Cancelled and discarded ones are gone.
+// finished. Cancelled and discarded ones are gone. A task of another outbox
+// fails the test, here and in every assertion.
 func (k *Kit) Scheduled(task Task) []jetoutbox.Entry {
 	k.t.Helper()
+	if !peek.Into(k.Outbox).Owns(peek.Into(task)) {
+		k.t.Fatalf("outboxtest: task %s belongs to another outbox, whose calls this kit cannot see: register it on kit.Outbox", task.Name())
+	}
 	names := peek.Into(task).Names
 	return slices.DeleteFunc(k.history(), func(e jetoutbox.Entry) bool { return !slices.Contains(names, e.Name) })
 }

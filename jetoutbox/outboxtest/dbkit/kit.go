@@ -64,13 +64,8 @@ func On(t testing.TB, txm *txctx.Manager, cfg ...jetoutbox.Config) *Kit {
 // isolateChannels keeps a channel that names a table away from the application's
 // events in it, and from other tests'.
 func (k *Kit) isolateChannels(c jetoutbox.Config) {
-	k.t.Helper()
-	host, ok := peek.Into(k.Outbox).Host.(interface{ RenameTables(func(string) string) })
-	if !ok {
-		k.t.Fatalf("outboxtest: the outbox cannot rename its channels' tables")
-	}
 	standIns := map[string]string{}
-	host.RenameTables(func(name string) string { // called under the outbox's lock
+	peek.Into(k.Outbox).RenameTables(func(name string) string {
 		if (jetoutbox.Config{Table: name}).Check() != nil {
 			return name // to be refused, as in production
 		}

@@ -182,3 +182,19 @@ func TestLinksNoDriverAndNoTestLibrary(t *testing.T) {
 	require.Contains(t, string(out), "outbox/txctx")
 	assert.NotRegexp(t, "go-sqlite3|jackc|go-sql-driver|testify", string(out))
 }
+
+func TestATaskOfAnotherOutboxFailsTheTest(t *testing.T) {
+	t.Parallel()
+	s, txm, nothing := &spy{TB: t}, manager(t, testdb.New(t, testdb.SQLite)), func(context.Context) error { return nil }
+	kit, other := dbkit.On(s, txm), dbkit.On(t, txm)
+	own := jetoutbox.MustRegister(kit.Outbox, "namesake", nothing)
+	assert.Empty(t, s.failure(func() { kit.AssertNotScheduled(own.With(jetoutbox.Delay(time.Hour))) }))
+	for _, name := range []string{"namesake", "stranger"} {
+		task := jetoutbox.MustRegister(other.Outbox, name, nothing)
+		other.Commit(task.Schedule)
+		want := "task " + name + " belongs to another outbox"
+		assert.Contains(t, s.failure(func() { kit.AssertNotScheduled(task) }), want)
+		assert.Contains(t, s.failure(func() { kit.AssertScheduled(task) }), want)
+		assert.Contains(t, s.failure(func() { dbkit.Calls(kit, task, nothing) }), want)
+	}
+}
