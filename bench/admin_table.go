@@ -29,9 +29,11 @@ func (s stratum) store(ctx context.Context, t *trial) error {
 	return err
 }
 
-// adminShape describes a table in trouble. Its names are in four queues, and
-// its shares are in per cent; the rest is due. The strata repeat for each round.
+// adminShape describes a table in trouble. Its shares are in per cent, and
+// the rest is due. The strata repeat for each round.
 type adminShape struct{ names, delayed, dead, parked, retrying, rounds int }
+
+const adminQueues = 4
 
 type adminTable struct {
 	strata []stratum
@@ -48,7 +50,7 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 		}
 		return fmt.Sprintf("'%s' || (n %% %d)", text, kinds)
 	}
-	queues := min(shape.names, 4)
+	queues := min(shape.names, adminQueues)
 	name, queue, failure := numbered("task-", shape.names), numbered("queue-", queues), numbered("the endpoint answered 50", 5)
 	rounds := min(shape.rounds, max(rows/1000, 1))
 	rows /= rounds

@@ -20,6 +20,12 @@ func (shape adminShape) admin(ctx context.Context, t *trial) error {
 	if err := table.store(ctx, t); err != nil {
 		return err
 	}
+	for n := range shape.names {
+		in := jetoutbox.InQueue(fmt.Sprint("queue-", n%adminQueues))
+		if _, err := jetoutbox.Declare[func(context.Context) error](s.outbox, fmt.Sprint("task-", n), in); err != nil {
+			return err
+		}
+	}
 	if err := t.holdEntries(ctx, table.few); err != nil {
 		return err
 	}
@@ -102,7 +108,13 @@ func (t *trial) holdEntries(ctx context.Context, n int) error {
 			return ctx.Err()
 		}
 	}
-	return nil
+	// Other processes learn of them a moment later.
+	for {
+		running, err := t.sys.(*ourSystem).outbox.List(ctx, jetoutbox.Filter{State: jetoutbox.Running})
+		if err != nil || len(running) == n {
+			return err
+		}
+	}
 }
 
 func millisSince(start time.Time) float64 { return time.Since(start).Seconds() * 1000 }

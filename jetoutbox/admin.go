@@ -17,7 +17,7 @@ type Filter struct {
 	// State, if unset, is any but Archived.
 	State State
 	// Name is a task's. Queue is a queue's name, or "@" and a channel's. When a
-	// task moves to another queue, the entries that it has move with it.
+	// task moves to another queue, its unfinished and dead entries move with it.
 	Name, Queue         string
 	OrderKey, UniqueKey string
 	// Error is the whole first line of the last error, as in a [DeadGroup].
@@ -81,7 +81,7 @@ func (f Filter) compile() (store.Filter, error) {
 }
 
 // each calls fn for every table that f covers.
-func (o *Outbox) each(f Filter, fn func(*engine.Engine, store.Filter) error) error {
+func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, store.Filter) error) error {
 	filter, err := f.compile()
 	var after store.ID
 	if err == nil && f.After.ID != "" {
@@ -90,6 +90,7 @@ func (o *Outbox) each(f Filter, fn func(*engine.Engine, store.Filter) error) err
 	if err != nil {
 		return invalidFilter(err)
 	}
+	declared := o.declaredQueues()
 	for _, e := range o.allEngines() {
 		place := 1
 		if after.Seq != 0 {
@@ -98,19 +99,32 @@ func (o *Outbox) each(f Filter, fn func(*engine.Engine, store.Filter) error) err
 		if filter.After = 0; place == 0 {
 			filter.After = after.Seq
 		}
-		if err == nil && place >= 0 {
+		if place < 0 {
+			continue
+		}
+		if filter.Known, err = e.Store.Queues(ctx, declared); err == nil {
 			err = fn(e, filter)
 		}
-	}
-	if err != nil {
-		return fmt.Errorf("jetoutbox: %w", err)
+		if err != nil {
+			return fmt.Errorf("jetoutbox: %w", err)
+		}
 	}
 	return nil
 }
 
+func (o *Outbox) declaredQueues() store.Queues {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	queues := store.Queues{}
+	for name, def := range o.tasks {
+		queues[name] = def.queue
+	}
+	return queues
+}
+
 // List returns a page of entries, table by table and in the order they were stored.
 func (o *Outbox) List(ctx context.Context, f Filter) (entries []Entry, err error) {
-	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
+	err = o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, defaultLimit)-len(entries))
 		for _, row := range rows {
 			entries = append(entries, listedEntry(e, &row))
@@ -143,7 +157,7 @@ func (o *Outbox) Get(ctx context.Context, id string) (Entry, error) {
 
 // Count returns how many entries f selects. Filter{} counts all that is unfinished or dead.
 func (o *Outbox) Count(ctx context.Context, f Filter) (total int64, err error) {
-	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
+	err = o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		n, err := e.Store.Count(ctx, filter)
 		total += n
 		return err
@@ -176,10 +190,10 @@ func (o *Outbox) change(ctx context.Context, f Filter, fn func(*store.Store, con
 	case f.Limit != 0:
 		return 0, invalidFilter(errors.New("a Limit applies only to List; pass the IDs of its entries"))
 	}
-	err = o.each(f, func(e *engine.Engine, filter store.Filter) error {
-		if err := o.checkOutside(ctx); err != nil {
-			return err
-		}
+	if err := o.checkOutside(ctx); err != nil {
+		return 0, fmt.Errorf("jetoutbox: %w", err)
+	}
+	err = o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		before := total
 		filter.Progress = func(n int64) {
 			e.Wake() // workers need not wait for the last batch

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/engine"
+	"github.com/jetoutbox/outbox/internal/store"
 )
 
 const (
@@ -19,7 +20,7 @@ func (o *Outbox) advertise(ctx context.Context, e *engine.Engine, queues []*engi
 	if len(queues) == 0 {
 		return
 	}
-	queueOf := map[string]string{}
+	queueOf := store.Queues{}
 	for _, q := range queues {
 		for _, lane := range q.Lanes {
 			queueOf[lane.Name] = q.Name

@@ -22,7 +22,7 @@ func (o *Outbox) setPaused(ctx context.Context, queue string, paused bool) error
 	if err := checkName("queue", strings.TrimPrefix(queue, channelMark)); err != nil {
 		return invalidFilter(err)
 	}
-	return o.each(Filter{}, func(e *engine.Engine, _ store.Filter) error {
+	return o.each(ctx, Filter{}, func(e *engine.Engine, _ store.Filter) error {
 		if err := o.checkOutside(ctx); err != nil {
 			return err
 		}

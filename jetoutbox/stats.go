@@ -46,7 +46,7 @@ type NameStats struct {
 func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 	c := census{queues: map[string]*QueueStats{}, unhandled: map[string]NameStats{}}
 	handlers := o.describe(&c)
-	err := o.each(Filter{}, func(e *engine.Engine, _ store.Filter) error { return c.add(ctx, e.Store, handlers[e]) })
+	err := o.each(ctx, Filter{}, func(e *engine.Engine, all store.Filter) error { return c.add(ctx, e.Store, all.Known, handlers[e]) })
 	if err != nil {
 		return Stats{}, err
 	}
@@ -97,26 +97,24 @@ func (c *census) queue(name string) *QueueStats {
 	return c.queues[name]
 }
 
-func (c *census) add(ctx context.Context, s *store.Store, handlers []string) error {
+func (c *census) add(ctx context.Context, s *store.Store, known store.Queues, handlers []string) error {
 	notices, err := s.Notices(ctx)
 	if err != nil {
 		return err
 	}
-	for _, name := range notices.Queues {
+	for _, name := range notices.Handlers {
 		c.queue(name)
 	}
 	for _, name := range notices.Paused {
 		c.queue(name).Paused = true
 	}
-	tallies, err := s.Tallies(ctx)
+	tallies, err := s.Tallies(ctx, known)
 	if err != nil {
 		return err
 	}
-	handlers = slices.Concat(handlers, notices.Handlers)
-	queues := map[string]*QueueStats{}
+	handlers = slices.AppendSeq(handlers, maps.Keys(notices.Handlers))
 	for _, t := range tallies {
-		queues[t.Name] = c.queue(t.Queue)
-		queues[t.Name].add(t)
+		c.queue(t.Queue).add(t)
 		if t.State != Running && t.State != Dead && !slices.Contains(handlers, t.Name) {
 			c.unhandled[t.Name] = NameStats{t.Name, t.Queue, c.unhandled[t.Name].Waiting + t.Count}
 		}
@@ -124,10 +122,8 @@ func (c *census) add(ctx context.Context, s *store.Store, handlers []string) err
 	if !slices.ContainsFunc(tallies, func(t store.Tally) bool { return t.State != Due && t.State != Running }) {
 		return nil // nothing could block a key
 	}
-	return s.Blockers(ctx, func(b store.Blocker) bool {
-		if q := queues[b.Name]; q != nil { // or else it came after the count
-			q.BlockedKeys++
-		}
+	return s.Blockers(ctx, known, func(b store.Blocker) bool {
+		c.queue(b.Queue).BlockedKeys++
 		return true
 	})
 }

@@ -266,8 +266,38 @@ func TestAnEntryHandedOverAtItsCommitStaysVisibleBehindABacklog(t *testing.T) {
 		app.AwaitCount(jetoutbox.Filter{}, 0) // it has polled, so it takes entries over
 		insertFiller(operator, 20, 0, time.Now().Add(time.Hour))
 		app.Commit(slow.Schedule)
-		insertFiller(operator, 70, 0, time.Now().Add(time.Hour))
+		insertFiller(operator, 120, 0, time.Now().Add(time.Hour))
 		require.Eventually(t, func() bool { return len(operator.Entries(jetoutbox.Filter{State: jetoutbox.Running})) == 1 }, fixture.Patience, 10*time.Millisecond)
 		assert.Contains(t, adminStats(operator).Queues, jetoutbox.QueueStats{Name: "default", Running: 1})
 	})
+}
+
+func TestWorkGoesOnWhileNothingCanBeRecordedForOperators(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.Postgres)
+	app, operator := fixture.New(t, d, jetoutbox.Config{Lease: time.Second}), fixture.New(t, d, jetoutbox.Config{})
+	started, release := make(chan int, 10), make(chan struct{})
+	slow := jetoutbox.MustRegister(app.Outbox, "slow", func(ctx context.Context, n int) error {
+		started <- n
+		<-release
+		return ctx.Err()
+	})
+	scheduleOutcomes(app, registerAdminTask(app, "first"), "ok")
+	app.Start()
+	app.AwaitCount(jetoutbox.Filter{}, 0)
+	lock, err := operator.DB.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	defer lock.Rollback()
+	_, err = lock.ExecContext(t.Context(), "LOCK jetoutbox_control IN SHARE MODE")
+	require.NoError(t, err)
+
+	insertFiller(operator, 20, 0, time.Now().Add(time.Hour)) // the next entry needs a new note
+	app.Commit(func(ctx context.Context) error { return slow.With(jetoutbox.Delay(time.Millisecond)).Schedule(ctx, 1) })
+	fixture.Receive(t, started)
+	const lease = "SELECT max(lease_until) FROM jetoutbox"
+	first := app.Ints(lease)[0]
+	require.Eventually(t, func() bool { return app.Ints(lease)[0] > first+2e6 }, fixture.Patience, 20*time.Millisecond)
+	close(release)
+	app.AwaitCount(jetoutbox.Filter{Name: "slow"}, 0)
+	assert.Empty(t, started, "it ran once")
 }

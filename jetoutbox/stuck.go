@@ -32,7 +32,7 @@ func (o *Outbox) DeadLetters(ctx context.Context, f Filter) ([]DeadGroup, error)
 	}
 	limit := cmp.Or(f.Limit, defaultLimit)
 	var groups []DeadGroup
-	err := o.each(f, func(e *engine.Engine, filter store.Filter) error {
+	err := o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		found, err := e.Store.Groups(ctx, filter, limit)
 		for _, g := range found {
 			groups = append(groups, DeadGroup{g.Name, g.Queue, g.Error, g.Count, time.UnixMicro(g.First).UTC(), time.UnixMicro(g.Last).UTC()})
@@ -61,17 +61,17 @@ func (o *Outbox) BlockedKeys(ctx context.Context, limit int) ([]BlockedKey, erro
 	}
 	limit = cmp.Or(limit, defaultLimit)
 	var keys []BlockedKey
-	err := o.each(Filter{}, func(e *engine.Engine, _ store.Filter) error {
+	err := o.each(ctx, Filter{}, func(e *engine.Engine, all store.Filter) error {
 		var ids []store.ID
 		waiting := map[store.ID]int64{}
-		err := e.Store.Blockers(ctx, func(b store.Blocker) bool {
+		err := e.Store.Blockers(ctx, all.Known, func(b store.Blocker) bool {
 			ids, waiting[b.ID] = append(ids, b.ID), b.Waiting
 			return len(ids) < limit
 		})
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		rows, err := e.Store.List(ctx, store.Filter{IDs: ids, OmitPayload: true}, limit)
+		rows, err := e.Store.List(ctx, store.Filter{IDs: ids, OmitPayload: true, Known: all.Known}, limit)
 		for _, row := range rows {
 			keys = append(keys, BlockedKey{row.OrderKey, listedEntry(e, &row), waiting[row.ID]})
 		}

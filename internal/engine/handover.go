@@ -63,8 +63,8 @@ func (r *runner) handOver(ctx context.Context, leased map[*queue][]*store.Draft,
 			}
 		}
 		q.kick()
-		if committed {
-			r.noteBorn(drafts, q.Lease)
+		if committed && !r.stopped {
+			r.Store.NoteBorn(drafts, q.Lease)
 		}
 		if q.wantsClaim() {
 			r.claimNow.raise()

@@ -29,7 +29,7 @@ func (l *Linked) Start(ctx context.Context, feeds ...func(context.Context)) (<-c
 		for _, feed := range append(feeds, l.Advertise) {
 			group.Go(func() { feed(ctx) })
 		}
-		r.work(ctx, r.listen, r.sweepLoop, r.noteLoop)
+		r.work(ctx, r.listen, r.sweepLoop)
 		group.Wait()
 	}()
 	return done, nil

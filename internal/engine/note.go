@@ -1,35 +1,31 @@
 package engine
 
 import (
+	"context"
 	"time"
-
-	"github.com/jetoutbox/outbox/internal/store"
 )
 
-// unnoted are entries, born leased, whose blocks the store has yet to note.
-type unnoted struct {
-	ids   []int64
-	lease time.Duration
-}
+const (
+	// noteLimit is short, as the connection could be the application's.
+	noteLimit = lastWords
+	noteRetry = 3 * time.Second
+)
 
-// noteBorn has the drafts noted in the background, as the application is waiting for its commit.
-func (r *runner) noteBorn(drafts []*store.Draft, lease time.Duration) {
-	for _, d := range drafts {
-		if u := &r.unnoted; !r.stopped && !r.Store.Noted(d.ID.Seq, lease) {
-			u.ids, u.lease = append(u.ids, d.ID.Seq), max(u.lease, lease)
-			r.noteNow.raise()
+// noteLoop tells operators where we hold entries. An outage is reported by the other loops.
+func (r *runner) noteLoop() {
+	for sleep(r.hard, time.Hour, r.Store.NotesDue()) {
+		for err := r.writeNotes(); err != nil && sleep(r.hard, noteRetry, nil); err = r.writeNotes() {
+			r.Logger.Debug("jetoutbox: could not record where this process holds entries", "table", r.Table, "error", err)
 		}
 	}
 }
 
-func (r *runner) noteLoop() {
-	for sleep(r.hard, time.Hour, r.noteNow) {
-		r.mu.Lock()
-		u := r.unnoted
-		r.unnoted = unnoted{}
-		r.mu.Unlock()
-		ctx, cancel := r.statement(signLimit)
-		r.Store.NoteBorn(ctx, u.ids, u.lease)
-		cancel()
+func (r *runner) writeNotes() error {
+	if r.Pool.singleWriter() {
+		return r.Store.WriteNotes(r.hard) // a wait is only ever for the lock
 	}
+	// A short Drain often ends during the write, and cancelling it would cost the connection.
+	ctx, cancel := context.WithTimeout(r.base, noteLimit)
+	defer cancel()
+	return r.Store.WriteNotes(ctx)
 }

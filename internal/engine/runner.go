@@ -38,10 +38,10 @@ type runner struct {
 	// end makes the runner stop, for a Drain that is done or has failed.
 	end context.CancelCauseFunc
 
-	claimNow, settleNow, sweepNow, noteNow, changed signal
-	database, deaf                                  trouble
-	signer                                          signer
-	loops, workers                                  sync.WaitGroup
+	claimNow, settleNow, sweepNow, changed signal
+	database, deaf                         trouble
+	signer                                 signer
+	loops, workers                         sync.WaitGroup
 
 	// spread is how many keys and unordered entries the claim loop last dealt with.
 	spread int
@@ -55,7 +55,6 @@ type runner struct {
 	settler  settler
 	probes   probes
 	witness  witness
-	unnoted  unnoted
 	claiming bool
 	running  int
 	summary  Summary
@@ -71,7 +70,7 @@ func (e *Engine) newRunner(ctx context.Context, queues []*Queue, draining bool) 
 		Engine: e, draining: draining, lease: time.Hour, bornToken: store.NewToken(),
 		base:  context.WithoutCancel(txctx.Detach(ctx)),
 		lanes: map[string]*lane{}, items: map[int64]*item{}, strands: map[int64]*strand{}, keys: map[int64]struct{}{},
-		claimNow: newSignal(), settleNow: newSignal(), sweepNow: newSignal(), noteNow: newSignal(), changed: newSignal(),
+		claimNow: newSignal(), settleNow: newSignal(), sweepNow: newSignal(), changed: newSignal(),
 	}
 	r.hard, r.halt = context.WithCancel(r.base)
 	r.settler.round = make(chan struct{})
@@ -93,7 +92,7 @@ func (e *Engine) Run(ctx context.Context, queues []*Queue) error {
 	}
 	e.running.Store(r)
 	defer e.running.Store(nil)
-	r.work(ctx, r.listen, r.sweepLoop, r.noteLoop)
+	r.work(ctx, r.listen, r.sweepLoop)
 	return nil
 }
 
@@ -129,7 +128,7 @@ func (r *runner) work(ctx context.Context, more ...func()) {
 		r.mu.Unlock()
 		return
 	}
-	for _, loop := range append(more, r.claimLoop, r.settleLoop, r.renewLoop, r.watchLoop) {
+	for _, loop := range append(more, r.claimLoop, r.settleLoop, r.renewLoop, r.watchLoop, r.noteLoop) {
 		r.loops.Go(loop)
 	}
 	<-ctx.Done()

@@ -22,8 +22,8 @@ const (
 // Notices is what the control table says of queues and names.
 type Notices struct {
 	Paused []string
-	// Handlers and Queues are those that a live process works.
-	Handlers, Queues []string
+	// Handlers are the names that a live process works.
+	Handlers Queues
 }
 
 // details are the rows of one kind: for each name, what it says.
@@ -59,43 +59,29 @@ func (s *Store) notices(ctx context.Context, kinds ...string) (map[string]map[st
 // Notices returns the pauses, and what has been advertised and has not expired.
 func (s *Store) Notices(ctx context.Context) (Notices, error) {
 	rows, err := s.notices(ctx, kindPause, kindHandler)
-	n := Notices{Paused: slices.Collect(maps.Keys(rows[kindPause]))}
+	n := Notices{Paused: slices.Collect(maps.Keys(rows[kindPause])), Handlers: Queues{}}
 	for name, handler := range rows[kindHandler] {
 		if handler.left > 0 {
-			n.Handlers, n.Queues = append(n.Handlers, name), append(n.Queues, handler.detail)
+			n.Handlers[name] = handler.detail
 		}
 	}
 	return n, err
 }
 
-// workedQueues returns, by name, the queue that it is worked in or last was.
-func (s *Store) workedQueues(ctx context.Context) (map[string]string, error) {
-	rows, err := s.notices(ctx, kindHandler)
-	queues := map[string]string{}
-	for name, handler := range rows[kindHandler] {
-		queues[name] = handler.detail
-	}
-	return queues, err
-}
-
 // Advertise records, for the time of life, the queue that each name is worked in,
 // and removes what has expired. It leaves alone a row that is right and has most
 // of its life ahead, so the writes do not grow with the number of processes.
-func (s *Store) Advertise(ctx context.Context, queueOf map[string]string, life time.Duration) error {
-	return s.keepFresh(ctx, map[string]details{kindHandler: queueOf}, life)
+func (s *Store) Advertise(ctx context.Context, queueOf Queues, life time.Duration) error {
+	return s.keepFresh(ctx, kindHandler, details(queueOf), life)
 }
 
-func (s *Store) keepFresh(ctx context.Context, wanted map[string]details, life time.Duration) error {
-	kinds := slices.Sorted(maps.Keys(wanted))
+func (s *Store) keepFresh(ctx context.Context, kind string, wanted details, life time.Duration) error {
 	for {
-		rows, err := s.notices(ctx, kinds...)
+		rows, err := s.notices(ctx, kind)
 		if err != nil {
 			return err
 		}
-		var statements []dialects.Statement
-		for _, kind := range kinds {
-			statements = slices.Concat(statements, s.refresh(kind, wanted[kind], rows[kind], life), s.expire(kind, wanted[kind], rows[kind]))
-		}
+		statements := append(s.refresh(kind, wanted, rows[kind], life), s.expire(kind, wanted, rows[kind])...)
 		if len(statements) == 0 {
 			return nil
 		}

@@ -14,12 +14,12 @@ import (
 // Blocker is the first entry of a key, which cannot run now, and how many wait behind it.
 type Blocker struct {
 	ID      ID
-	Name    string
+	Queue   string
 	Waiting int64
 }
 
 // Blockers calls yield for each blocked key, by its first entry's id, while it returns true.
-func (s *Store) Blockers(ctx context.Context, yield func(Blocker) bool) error {
+func (s *Store) Blockers(ctx context.Context, known Queues, yield func(Blocker) bool) error {
 	e := s.Entries
 	// The index alone tells which entries have others behind them.
 	waiting := map[int64]int64{}
@@ -38,17 +38,18 @@ func (s *Store) Blockers(ctx context.Context, yield func(Blocker) bool) error {
 	}
 	stuck := e.State.EQ(query.Const(stateDead)).OR(e.RunAt.GT(query.Now()).AND(s.unheld()))
 	firsts := query.Select{
-		From: e.Table, Index: query.Primary, Columns: columns(e.ID, e.Nonce, e.Name),
+		From: e.Table, Index: query.Primary, Columns: columns(e.ID, e.Nonce, e.Name, e.Queue),
 		Where: query.In(e.ID, 0).AND(opaque(stuck)), OrderBy: orderBy(e.ID),
 	}
 	wanted := true
 	for _, ids := range s.chunks(slices.Sorted(maps.Keys(waiting))) {
 		err := s.Select(ctx, firsts, query.Args{ids}, func(row dialects.Scanner) error {
 			var b Blocker
-			if err := row.Scan(&b.ID.Seq, &b.ID.Nonce, &b.Name); err != nil {
+			var name string
+			if err := row.Scan(&b.ID.Seq, &b.ID.Nonce, &name, &b.Queue); err != nil {
 				return err
 			}
-			b.Waiting = waiting[b.ID.Seq]
+			b.Queue, b.Waiting = known.of(name, b.Queue), waiting[b.ID.Seq]
 			wanted = wanted && yield(b)
 			return nil
 		})

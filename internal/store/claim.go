@@ -101,10 +101,7 @@ func (s *Store) claim(ctx context.Context, t taker, lease Lease, own ...any) ([]
 	if err != nil {
 		return nil, err
 	}
-	// Nobody renews these leases until we return.
-	ctx, cancel := context.WithTimeout(ctx, lease.For/10)
-	defer cancel()
-	s.noteHeld(ctx, nil, ids, lease.For, len(ids)/8) // 32 more such claims
+	s.noteHeld(ids, lease.For, len(ids)/8) // for 32 more such claims
 	slices.SortFunc(rows, func(a, b *Row) int { return cmp.Or(cmp.Compare(a.RunAt, b.RunAt), cmp.Compare(a.ID.Seq, b.ID.Seq)) })
 	return rows, nil
 }

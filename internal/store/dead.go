@@ -51,9 +51,6 @@ func (s *Store) deadSpan(ctx context.Context) (among span, dense bool, err error
 // Groups returns the largest groups among the dead entries that f selects.
 func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group, err error) {
 	e := s.Entries
-	if f, err = s.resolve(ctx, f); err != nil {
-		return nil, err
-	}
 	var args query.Args
 	line := jet.StringColumn("c1") // by its alias, as parameters make no two expressions equal
 	list := query.Select{
@@ -61,7 +58,7 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 		GroupBy: []jet.GroupByClause{e.Name, line},
 		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID)), Limit: args.Int(int64(limit)),
 	}
-	if list.From, list.Where = s.where(f, &args); len(f.names) != 1 && len(f.IDs) == 0 {
+	if list.From, list.Where = s.where(f, &args); f.Name == "" && len(f.IDs) == 0 {
 		among, dense, err := s.deadSpan(ctx)
 		if err != nil {
 			return nil, err
@@ -73,11 +70,9 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 	err = s.Select(ctx, list, args, func(row dialects.Scanner) error {
 		var g Group
 		err := row.Scan(&g.Name, &g.Error, &g.Queue, &g.Count, &g.First, &g.Last)
+		g.Queue = f.Known.of(g.Name, g.Queue)
 		groups = append(groups, g)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return groups, fillQueues(ctx, s, groups, func(g *Group) (string, *string) { return g.Name, &g.Queue })
+	return groups, err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	jet "github.com/go-jet/jet/v2/mysql"
@@ -23,22 +22,8 @@ type Filter struct {
 	// OmitPayload is for List, and Progress for Revive and Discard, which tell it of each batch.
 	OmitPayload bool
 	Progress    func(changed int64)
-
-	// names stand for Name and Queue once the filter is resolved, and are nil for any.
-	names []string
-}
-
-// resolve turns the name and the queue into names, by which the indexes go.
-func (s *Store) resolve(ctx context.Context, f Filter) (resolved Filter, err error) {
-	if f.Name != "" {
-		f.names = []string{f.Name}
-	}
-	if f.Queue != "" && f.State != listener.Archived {
-		if f.names, err = s.namesIn(ctx, f.Queue, f.names); len(f.names) == 0 {
-			f.IDs = []ID{{}} // no entry has it
-		}
-	}
-	return f, err
+	// Known is from [Store.Queues].
+	Known Queues
 }
 
 // states are those of an entry that is not archived. It is in the first whose test it passes.
@@ -81,7 +66,7 @@ func (s *Store) inState(state listener.State) jet.BoolExpression {
 	return jet.AND(all...)
 }
 
-// where returns the table that a resolved f is about, and its conditions.
+// where returns the table that f is about, and its conditions.
 func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpression) {
 	e := s.Entries
 	table, id, nonce, name := e.Table, e.ID, e.Nonce, e.Name
@@ -101,9 +86,10 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 	if scope := cmp.Or(f.Name, f.Queue); f.OrderKey != "" && scope != "" && f.State != listener.Archived {
 		all = append(all, e.OrderHash.EQ(args.Int(orderHash(scope, f.OrderKey))))
 	}
-	if f.names != nil {
-		all = append(all, oneOf(name, f.names, args))
+	if f.Queue != "" && f.State != listener.Archived {
+		all = append(all, s.inQueue(f.Known, f.Queue, args))
 	}
+	all = appendEqual(all, name, f.Name, args)
 	all = appendEqual(all, orderKey, f.OrderKey, args)
 	all = appendEqual(all, uniqueKey, f.UniqueKey, args)
 	all = appendEqual(all, s.firstLine(lastError, args), f.Error, args)

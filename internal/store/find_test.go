@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -46,9 +48,9 @@ func (h *history) step() (err error) {
 		}), nil)
 		h.fill(1 << blockBits)
 	case 2:
-		born := h.put(drafts(1, func(_ int, d *Draft) { d.Name = h.name() }), &h.lease)[0].ID.Seq
-		h.NoteBorn(ctx, []int64{born}, h.lease.For)
-		h.held = append(h.held, born)
+		born := h.put(drafts(1, func(_ int, d *Draft) { d.Name = h.name() }), &h.lease)
+		h.NoteBorn(born, h.lease.For)
+		h.held = append(h.held, born[0].ID.Seq)
 	case 3, 4:
 		var rows []*Row
 		rows, err = h.Claim(ctx, h.lease, h.name(), Cursor{}, 6)
@@ -78,12 +80,12 @@ func (h *history) step() (err error) {
 		h.ahead += 25 * time.Minute
 		h.held, err = h.Renew(ctx, nil, Held{h.some(), tokens}, h.lease.For)
 	}
-	return err
+	return errors.Join(err, h.WriteNotes(ctx))
 }
 
 // check compares pages and tallies with a plain read of every row, and adds the states it met to seen.
 func (h *history) check(seen map[listener.State]bool) {
-	ctx := h.t.Context()
+	ctx, operator := h.t.Context(), New(h.db, h.dialect, h.config)
 	all, err := h.listAmong(ctx, Filter{OmitPayload: true}, nil, math.MaxInt32)
 	require.NoError(h.t, err)
 	want, got := map[Tally]int64{}, map[Tally]int64{}
@@ -91,7 +93,7 @@ func (h *history) check(seen map[listener.State]bool) {
 		want[Tally{Queue: l.Queue, Name: l.Name, State: l.State}]++
 		seen[l.State] = true
 	}
-	tallies, err := h.Tallies(ctx)
+	tallies, err := operator.Tallies(ctx, nil)
 	require.NoError(h.t, err)
 	for _, t := range tallies {
 		got[Tally{Queue: t.Queue, Name: t.Name, State: t.State}] += t.Count
@@ -106,7 +108,7 @@ func (h *history) check(seen map[listener.State]bool) {
 					want = append(want, l.ID)
 				}
 			}
-			page, err := h.List(ctx, f, len(all))
+			page, err := operator.List(ctx, f, len(all))
 			require.NoError(h.t, err)
 			for _, l := range page {
 				got = append(got, l.ID)
@@ -156,6 +158,7 @@ func TestAPageHasTheLowestIDsInWhateverOrderTheIndexHasThem(t *testing.T) {
 func TestOneNoteServesManyClaimsAndIsRemovedOnceItHasExpired(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
 		notes := func() int {
+			require.NoError(t, s.WriteNotes(t.Context()))
 			rows, err := s.notices(t.Context(), kindBlock)
 			require.NoError(t, err)
 			return len(rows[kindBlock])
@@ -165,16 +168,57 @@ func TestOneNoteServesManyClaimsAndIsRemovedOnceItHasExpired(t *testing.T) {
 		for range 10 {
 			_, err := s.Claim(t.Context(), lease, "a", Cursor{}, 100)
 			require.NoError(t, err)
+			assert.Equal(t, 1, notes())
 		}
-		require.NoError(t, s.Sign(t.Context(), time.Hour))
-		assert.Equal(t, 1, notes())
-		s.ahead = lease.For + noteSlack
-		require.NoError(t, s.Sign(t.Context(), time.Hour))
-		assert.Zero(t, notes())
-
+		s.ahead = 2 * lease.For
 		_, err := s.Renew(t.Context(), nil, Held{[]int64{1}, []int64{lease.Token}}, lease.For)
 		require.NoError(t, err)
-		assert.Equal(t, 1, notes(), "a renewal makes a new one")
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		require.Error(t, s.WriteNotes(cancelled))
+		s.ahead += noteSlack
+		assert.Equal(t, 1, notes(), "the renewal's is written at the next try, and the old one is gone")
+		blocks, err := New(s.db, s.dialect, s.config).heldBlocks(t.Context(), 1, 1<<30)
+		require.NoError(t, err)
+		assert.Zero(t, blocks[0])
+	})
+}
+
+func TestTheEntriesOfAnUnknownTaskStayInTheQueuesTheyWereStoredIn(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		s.put(drafts(nearRows+10, func(i int, d *Draft) { d.Queue = []string{"old", "new"}[i/(nearRows+7)] }), nil)
+		s.exec("INSERT INTO box (id, nonce, created_at, run_at, name, queue, payload) VALUES (1000000, 1, 0, 0, 'b', 'other', 'x')")
+		for _, c := range []struct {
+			known Queues
+			want  map[string]int64
+		}{
+			{nil, map[string]int64{"old": nearRows + 7, "new": 3, "other": 1}},
+			{Queues{"a": "new"}, map[string]int64{"new": nearRows + 10, "other": 1}},
+		} {
+			tallies, err := s.Tallies(t.Context(), c.known)
+			require.NoError(t, err)
+			got := map[string]int64{}
+			for _, tally := range tallies {
+				got[tally.Queue] += tally.Count
+			}
+			assert.Equal(t, c.want, got)
+			for _, queue := range []string{"old", "new"} {
+				page, err := s.List(t.Context(), Filter{Queue: queue, Known: c.known}, 2*nearRows)
+				require.NoError(t, err)
+				assert.Len(t, page, int(c.want[queue]), queue)
+			}
+		}
+	})
+}
+
+func TestAPageIsFoundAmongThousandsOfNames(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		s.put(drafts(15_000, func(i int, d *Draft) { d.Name = fmt.Sprint(i) }), nil)
+		last := s.put(drafts(1, func(_ int, d *Draft) { d.Queue = "rare" }), nil)[0]
+		page, err := s.List(t.Context(), Filter{Queue: "rare"}, 2)
+		require.NoError(t, err)
+		require.Len(t, page, 1)
+		assert.Equal(t, last.ID, page[0].ID)
 	})
 }
 

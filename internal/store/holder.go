@@ -10,10 +10,9 @@ import (
 // is kept once, in the control table.
 func holderOf(instance string) int64 { return max(1, hash(instance)>>32) }
 
-// Sign lets other processes tell this one's name from its entries, for the time
-// of life. It also removes the notes that have expired.
+// Sign lets other processes tell this one's name from its entries, for the time of life.
 func (s *Store) Sign(ctx context.Context, life time.Duration) error {
-	return s.keepFresh(ctx, map[string]details{kindInstance: {s.config.Instance: ""}, kindBlock: nil}, life)
+	return s.keepFresh(ctx, kindInstance, details{s.config.Instance: ""}, life)
 }
 
 // holders returns the names of this process and of those that have signed.

@@ -60,7 +60,7 @@ func (s *Store) Renew(ctx context.Context, conn *sql.Conn, h Held, lease time.Du
 		takings = append(takings, taking{s.leases.renew, []any{ids, h.Tokens, lease.Microseconds()}, keysInto(&renewed)})
 	}
 	if err = s.take(ctx, conn, takings...); err == nil {
-		s.noteHeld(ctx, conn, renewed, lease, 0)
+		s.noteHeld(renewed, lease, 0)
 	}
 	return renewed, err
 }

@@ -19,9 +19,6 @@ type Listed struct {
 
 // Count returns how many entries f selects.
 func (s *Store) Count(ctx context.Context, f Filter) (n int64, err error) {
-	if f, err = s.resolve(ctx, f); err != nil {
-		return 0, err
-	}
 	var args query.Args
 	table, where := s.where(f, &args)
 	count := query.Select{From: table, Columns: columns(jet.COUNT(jet.STAR)), Where: where}
@@ -32,16 +29,6 @@ func (s *Store) Count(ctx context.Context, f Filter) (n int64, err error) {
 // List returns up to limit entries, in the order they were stored. It returns
 // fewer only if there are no more.
 func (s *Store) List(ctx context.Context, f Filter, limit int) (entries []Listed, err error) {
-	if f, err = s.resolve(ctx, f); err != nil {
-		return nil, err
-	}
-	if entries, err = s.page(ctx, f, limit); err != nil || f.State == listener.Archived {
-		return entries, err
-	}
-	return entries, fillQueues(ctx, s, entries, func(l *Listed) (string, *string) { return l.Name, &l.Queue })
-}
-
-func (s *Store) page(ctx context.Context, f Filter, limit int) (entries []Listed, err error) {
 	if f.State == listener.Archived || len(f.IDs) > 0 {
 		return s.listAmong(ctx, f, nil, limit)
 	}
@@ -90,6 +77,8 @@ func (s *Store) listAmong(ctx context.Context, f Filter, ids []int64, limit int)
 		l.State, l.LastError = states()[state], string(lastError)
 		if f.State == listener.Archived {
 			l.State = f.State
+		} else {
+			l.Queue = f.Known.of(l.Name, l.Queue)
 		}
 		if l.State == listener.Running {
 			held[len(entries)] = holder

@@ -33,9 +33,6 @@ func (s *Store) Discard(ctx context.Context, f Filter) error {
 // leaves the entries that are stored meanwhile, or a busy queue would keep it going.
 func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) error {
 	_, last, _, err := s.extent(ctx)
-	if err == nil {
-		f, err = s.resolve(ctx, f)
-	}
 	if err != nil {
 		return err
 	}

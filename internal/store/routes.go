@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -15,15 +17,14 @@ import (
 // routes returns ranges that together hold every entry that f selects, or none
 // if no index would leave any other out.
 func (s *Store) routes(ctx context.Context, f Filter, args *query.Args) (routes []route, err error) {
-	e, names := s.Entries, f.names
-	if names == nil && f.State == "" && f.UniqueKey == "" && f.OrderKey == "" {
+	if f.State == "" && f.Name+f.Queue+f.UniqueKey+f.OrderKey == "" {
 		return nil, nil
 	}
-	if names == nil {
-		if names, err = s.names(ctx); err != nil {
-			return nil, err
-		}
+	names, err := s.namesFor(ctx, f)
+	if err != nil {
+		return nil, err
 	}
+	e := s.Entries
 	byHash := func(index query.Index, column jet.ColumnInteger, hash func(name, key string) int64, key string) []route {
 		hashes := []int64{hash("", key)}
 		for _, name := range names {
@@ -38,25 +39,36 @@ func (s *Store) routes(ctx context.Context, f Filter, args *query.Args) (routes 
 		return byHash(query.Ordered, e.OrderHash, orderHash, f.OrderKey), nil
 	}
 	now, err := s.DatabaseClock(ctx)
-	named := oneOf(e.Name, names, args)
-	for _, r := range s.stateRoutes(f.State, now) {
+	named := s.named(names, args)
+	for _, r := range s.stateRoutes(f.State, now, args) {
 		r.where = r.where.AND(named)
 		routes = append(routes, r)
 	}
 	return routes, err
 }
 
-func (s *Store) stateRoutes(state listener.State, now int64) []route {
+// namesFor returns the names that the entries which f selects may have.
+func (s *Store) namesFor(ctx context.Context, f Filter) ([]string, error) {
+	if f.Name != "" || strings.HasPrefix(f.Queue, ChannelMark) {
+		return []string{cmp.Or(f.Name, f.Queue)}, nil
+	}
+	names, err := s.names(ctx, f.Known)
+	return slices.DeleteFunc(names, func(name string) bool {
+		return f.Queue != "" && (f.Known.of(name, f.Queue) != f.Queue || strings.HasPrefix(name, ChannelMark))
+	}), err
+}
+
+func (s *Store) stateRoutes(state listener.State, now int64, args *query.Args) []route {
 	until := func(t int64) []route {
-		return []route{s.plain(t), s.onShelf(shelfParked), s.between(shelfDead+1, t), s.between(-t, -1)}
+		return []route{s.plain(t, args), s.onShelf(shelfParked), s.between(shelfDead+1, t, args), s.between(-t, -1, args)}
 	}
 	switch state {
 	case listener.Dead:
 		return []route{s.onShelf(shelfDead)}
 	case listener.Delayed:
-		return []route{s.between(now+1, math.MaxInt64)}
+		return []route{s.between(now+1, math.MaxInt64, args)}
 	case listener.Retrying:
-		return []route{s.between(-math.MaxInt64, -now-1)}
+		return []route{s.between(-math.MaxInt64, -now-1, args)}
 	case listener.Due:
 		return until(now)
 	default:

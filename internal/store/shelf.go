@@ -7,7 +7,7 @@ import (
 )
 
 // The shelf column files an entry for operators, in an index by name, shelf and
-// id. Workers keep it in step and never read it. Besides the values below it is
+// id. Every change of state keeps it in step, and no claim reads it. Besides the values below it is
 // the due time of a delayed entry, and minus that of one whose last run failed.
 // So each state is a few ranges of the index, and those below are in id order.
 const (
@@ -55,19 +55,19 @@ func (s *Store) shelved(conditions ...jet.BoolExpression) route {
 
 func (s *Store) onShelf(shelf int64) route { return s.shelved(s.Entries.Shelf.EQ(query.Const(shelf))) }
 
-func (s *Store) between(low, high int64) route {
-	r := s.shelved(s.Entries.Shelf.BETWEEN(query.Const(low), query.Const(high)))
+func (s *Store) between(low, high int64, args *query.Args) route {
+	r := s.shelved(s.Entries.Shelf.BETWEEN(args.Int(low), args.Int(high)))
 	r.timed = true
 	return r
 }
 
 // plain holds the plain entries, and perhaps others whose time has come.
-func (s *Store) plain(now int64) route {
+func (s *Store) plain(now int64, args *query.Args) route {
 	if !s.traits.Partial {
 		return s.onShelf(shelfPlain)
 	}
 	r := s.readyRoute()
-	r.where = r.where.AND(s.Entries.RunAt.LT_EQ(query.Const(now)))
+	r.where = r.where.AND(s.Entries.RunAt.LT_EQ(args.Int(now)))
 	return r
 }
 

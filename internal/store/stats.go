@@ -6,16 +6,20 @@ import (
 	"time"
 
 	jet "github.com/go-jet/jet/v2/mysql"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
 	"github.com/jetoutbox/outbox/listener"
 )
 
-// tallyBlocks is the most blocks that one statement counts, so that connections can share them.
-const tallyBlocks = 128
+// MySQL and SQLite give a statement only one core, so several connections share the rows.
+const (
+	tallyBlocks = 128
+	maxReaders  = 4
+)
 
-// Tally counts some entries of one name and state.
+// Tally counts some entries of one name, queue and state.
 type Tally struct {
 	Queue, Name string
 	State       listener.State
@@ -25,8 +29,8 @@ type Tally struct {
 }
 
 // Tallies counts every entry once: by its row where entries may be held, and
-// elsewhere by the indexes alone. Several tallies may have one name and state.
-func (s *Store) Tallies(ctx context.Context) ([]Tally, error) {
+// elsewhere by the indexes alone. Several tallies may have one name, queue and state.
+func (s *Store) Tallies(ctx context.Context, known Queues) ([]Tally, error) {
 	// Later entries are left out: by that time, they would look delayed.
 	first, last, now, err := s.extent(ctx)
 	if err != nil {
@@ -36,97 +40,68 @@ func (s *Store) Tallies(ctx context.Context) ([]Tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	spans := spansOf(blocks, tallyBlocks)
+	c := census{s, known, now, last}
 	// The rows go first, before the workers have moved on from them.
-	parts := make([][]Tally, len(spans)+1)
-	err = s.inParallel(len(parts), func(i int) error {
-		switch {
-		case i < len(spans):
-			return s.tallyRows(ctx, now, span{spans[i].after, min(spans[i].last, last)}, &parts[i])
-		case int64(len(blocks)) <= last>>blockBits-first>>blockBits:
-			return s.tallyIndexes(ctx, now, last, blocks, &parts[i])
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+	held, err := c.rows(ctx, spansOf(blocks, tallyBlocks))
+	if err != nil || int64(len(blocks)) > last>>blockBits-first>>blockBits {
+		return held, err
 	}
-	return s.inQueues(ctx, slices.Concat(parts...))
+	rest, placed, err := c.indexes(ctx, blocks)
+	if err != nil || placed {
+		return append(held, rest...), err
+	}
+	return c.rows(ctx, []span{{first - 1, last}})
 }
 
-// inQueues fills in the queues, and leaves out a name whose last entry has gone since.
-func (s *Store) inQueues(ctx context.Context, tallies []Tally) ([]Tally, error) {
-	err := fillQueues(ctx, s, tallies, func(t *Tally) (string, *string) { return t.Name, &t.Queue })
-	return slices.DeleteFunc(tallies, func(t Tally) bool { return t.Queue == "" || t.Count == 0 }), err
+// census is a count of the entries up to last. It is given the time, as MySQL
+// would work that out again for each row.
+type census struct {
+	*Store
+	known     Queues
+	now, last int64
 }
 
-// tallyRows is given the time, as MySQL would work it out again for each row.
-func (s *Store) tallyRows(ctx context.Context, now int64, sp span, into *[]Tally) error {
-	e := s.Entries
+func (c census) since(runAt int64) time.Duration {
+	return time.Duration(c.now-runAt) * time.Microsecond
+}
+
+func (c census) rows(ctx context.Context, spans []span) ([]Tally, error) {
+	parts := make([][]Tally, len(spans))
+	var group errgroup.Group
+	group.SetLimit(c.readers())
+	for i, sp := range spans {
+		group.Go(func() (err error) {
+			parts[i], err = c.rowsIn(ctx, span{sp.after, min(sp.last, c.last)})
+			return err
+		})
+	}
+	err := group.Wait()
+	return slices.Concat(parts...), err
+}
+
+// readers takes at most a quarter of the pool, which is the application's too.
+func (s *Store) readers() int {
+	if size := s.db.Stats().MaxOpenConnections; size > 0 {
+		return min(max(size/4, 1), maxReaders)
+	}
+	return maxReaders
+}
+
+func (c census) rowsIn(ctx context.Context, sp span) (tallies []Tally, err error) {
+	e := c.Entries
 	var args query.Args
 	count := query.Select{
-		From: e.Table, Index: query.Primary, Where: s.within(sp, &args),
-		Columns: columns(e.Name, s.stateOf(args.Int(now)), jet.COUNT(jet.STAR), jet.MINi(e.RunAt)),
-		GroupBy: []jet.GroupByClause{jet.IntegerColumn("c1"), e.Name},
+		From: e.Table, Index: query.Primary, Where: c.within(sp, &args),
+		Columns: columns(e.Queue, e.Name, c.stateOf(args.Int(c.now)), jet.COUNT(jet.STAR), jet.MINi(e.RunAt)),
+		GroupBy: []jet.GroupByClause{jet.IntegerColumn("c2"), e.Name, e.Queue},
 	}
-	return s.Select(ctx, count, args, func(row dialects.Scanner) error {
+	err = c.Select(ctx, count, args, func(row dialects.Scanner) error {
 		var t Tally
 		var state, runAt int64
-		err := row.Scan(&t.Name, &state, &t.Count, &runAt)
-		t.State, t.Oldest = states()[state], time.Duration(now-runAt)*time.Microsecond
-		*into = append(*into, t)
+		err := row.Scan(&t.Queue, &t.Name, &state, &t.Count, &runAt)
+		t.Queue, t.State, t.Oldest = c.known.of(t.Name, t.Queue), states()[state], c.since(runAt)
+		tallies = append(tallies, t)
 		return err
 	})
-}
-
-// tallyIndexes counts up to last, outside the blocks. It is one statement, as
-// entries move between the indexes, and groups in their order, which needs no sort.
-func (s *Store) tallyIndexes(ctx context.Context, now, last int64, blocks []int64, into *[]Tally) error {
-	names, err := s.names(ctx)
-	if err != nil {
-		return err
-	}
-	e, zero := s.Entries, query.Const(0)
-	var args query.Args
-	// The sum keeps the planner off the primary key.
-	outside := e.ID.ADD(zero).LT_EQ(args.Int(last)).AND(jet.NOT(args.In(e.ID.BIT_SHIFT_RIGHT(query.Const(blockBits)), blocks)))
-	future := jet.COUNT(jet.CASE().WHEN(e.RunAt.GT(args.Int(now))).THEN(zero))
-	retrying := s.stateRoutes(listener.Retrying, now)[0]
-	count := query.All{{
-		From: e.Table, Index: query.Ready, Where: s.ready().AND(outside), GroupBy: []jet.GroupByClause{e.Name},
-		Columns: columns(e.Name, zero, jet.COUNT(jet.STAR), jet.MINi(e.RunAt), future, zero),
-	}, {
-		From: e.Table, Index: query.Aside, Where: s.aside().AND(outside), GroupBy: []jet.GroupByClause{e.State, e.Name},
-		Columns: columns(e.Name, e.State, jet.COUNT(jet.STAR), jet.MINi(e.RunAt), zero, zero),
-	}, {
-		// These are among the first member's future ones.
-		From: e.Table, Index: retrying.index, Where: jet.AND(retrying.where, oneOf(e.Name, names, &args), outside), GroupBy: []jet.GroupByClause{e.Name},
-		Columns: columns(e.Name, zero, zero, args.Int(now), zero, jet.COUNT(jet.STAR)),
-	}}
-	// There is a row for each key that has parked entries.
-	at := map[Tally]int{}
-	add := func(name string, state listener.State, n, runAt int64) {
-		key := Tally{Name: name, State: state}
-		if n == 0 {
-			return
-		}
-		if _, ok := at[key]; !ok {
-			at[key], *into = len(*into), append(*into, key)
-		}
-		t := &(*into)[at[key]]
-		t.Count, t.Oldest = t.Count+n, max(t.Oldest, time.Duration(now-runAt)*time.Microsecond)
-	}
-	return s.Select(ctx, count, args, func(row dialects.Scanner) error {
-		var name string
-		var state, all, runAt, future, retrying int64
-		err := row.Scan(&name, &state, &all, &runAt, &future, &retrying)
-		if state == stateDead {
-			add(name, listener.Dead, all, runAt)
-		} else {
-			add(name, listener.Due, all-future, runAt)
-			add(name, listener.Retrying, retrying, now)
-			add(name, listener.Delayed, future-retrying, now)
-		}
-		return err
-	})
+	return tallies, err
 }

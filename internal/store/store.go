@@ -60,7 +60,6 @@ type Store struct {
 	purges    [2]taker
 	probe     *query.Template
 	remember  *query.Template
-	addNotes  *query.Template
 	inserts   sync.Map // insertShape to *query.Template
 }
 
@@ -70,7 +69,7 @@ func New(db *sql.DB, d dialects.Dialect, config Config) *Store {
 	s.traits = s.sql.Traits()
 	s.Tables = query.NewTables(s.sql.Generated(), config.Table)
 	s.idStep.Store(1)
-	s.notes.until = map[int64]int64{}
+	s.notes = notes{due: make(chan struct{}, 1), until: map[int64]int64{}, unwritten: map[int64]bool{}}
 	s.claims = s.renderClaims()
 	s.leases = s.renderLeases()
 	s.completes = s.renderCompletes()
@@ -80,7 +79,6 @@ func New(db *sql.DB, d dialects.Dialect, config Config) *Store {
 	s.purges = s.renderPurges()
 	s.probe = s.renderProbe()
 	s.remember = s.renderRemember()
-	s.addNotes = s.renderNote()
 	return s
 }
 
@@ -94,7 +92,7 @@ func (s *Store) offset() int64 {
 	return s.config.ClockOffset().Microseconds()
 }
 
-// HostClock is this host's clock in the store's terms. Only SQLite goes by it.
+// HostClock is this host's clock in the store's terms. Only on SQLite are stored times taken from it.
 func (s *Store) HostClock() int64 { return time.Now().UnixMicro() + s.offset() }
 
 func (s *Store) compile(spec query.Spec) *query.Template { return query.Compile(s.sql, spec) }

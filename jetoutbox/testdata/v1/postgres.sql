@@ -80,32 +80,31 @@ CREATE TABLE "jetoutbox_control" (
 INSERT INTO "jetoutbox_control" (kind, name, amount) VALUES ('version', '', 1);
 
 INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, shelf, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 268254719198716, 1798762200035834, 1798762200061637, -1, 0, 0, 2, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.051685Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(3, 213609020103107, 1798762200037467, 1798769400061740, 0, 0, 0, -1798769400061740, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.051727Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(4, 193613279177786, 1798762200037935, 1798769400061813, 0, 0, 0, -1798769400061813, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.054435Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(5, 162391178457063, 1798762200039329, 1798762200039545, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(6, 280131051181770, 1798762200039835, 1798762200040314, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(7, 182467068615007, 1798762200065330, 1798762200066635, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
-(8, 182467068615007, 1798762200065330, 1798762200066635, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
-(9, 272999916199614, 1798762200076263, 1798762200077186, 0, 1579549066128373892, 1798762275018969, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(10, 272051868384097, 1798762200077555, 1798762200077819, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(11, 142475868520120, 1798762200078056, 1798762200078511, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(12, 266669364348696, 1798762200079253, 1798762200079540, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(13, 180437636042965, 1798762200079686, 1798769400080302, 0, 0, 0, 1798769400080302, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(14, 158046712181152, 1798762200080477, 1798762200080589, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(2, 275910813315388, 1798762200029039, 1798762200050394, -1, 0, 0, 2, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.040434Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(3, 232615122084501, 1798762200029598, 1798769400050510, 0, 0, 0, -1798769400050510, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.040451Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(4, 256628178675162, 1798762200029834, 1798769400050590, 0, 0, 0, -1798769400050590, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.043089Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(5, 239578209952151, 1798762200030710, 1798762200030843, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(6, 210358583056060, 1798762200031017, 1798762200031153, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(7, 160821561625459, 1798762200054297, 1798762200056128, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
+(8, 160821561625459, 1798762200054297, 1798762200056128, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
+(9, 250668656367816, 1798762200065403, 1798762200066499, 0, 1879928011371187563, 1798762275016892, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(10, 277461938194843, 1798762200067001, 1798762200067345, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(11, 221868162889657, 1798762200067557, 1798762200067927, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(12, 181418558847763, 1798762200068754, 1798762200069132, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(13, 200358654925837, 1798762200069349, 1798769400070074, 0, 0, 0, 1798769400070074, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(14, 214966091565778, 1798762200070273, 1798762200070455, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000062794, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000051985, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 278831430516533, 1798762200033987, 1798762200059271, 1798848600059271, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(1, 197738515989075, 1798762200027832, 1798762200047839, 1798848600047839, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_control (kind, name, amount, detail) VALUES
-('block', '-1 255 c2a641dbfc1b849', 1798762290019658, ''),
-('handler', 'slow', 1798762440019042, 'slow'),
-('instance', 'v1', 1798765800049265, ''),
-('pause', 'paused', 1798762200068371, ''),
-('tick', 'hourly', 1798762200033102, '');
+('block', '-1 255 1b4303efb3ecc588', 1798762290021145, ''),
+('instance', 'v1', 1798765800039120, ''),
+('pause', 'paused', 1798762200057404, ''),
+('tick', 'hourly', 1798762200027095, '');
 
 SELECT setval(pg_get_serial_sequence('jetoutbox', 'id'), max(id)) FROM jetoutbox;

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"context"
+	"maps"
+
+	jet "github.com/go-jet/jet/v2/mysql"
+
+	"github.com/jetoutbox/outbox/internal/query"
+)
+
+// Queues has, by name, the queue that a task is known to be in. Workers go by the
+// name alone, so once a task has moved, its older entries wait and pause with the
+// new queue. The one stored with an entry counts only if its name is not known.
+type Queues map[string]string
+
+// Queues adds to what this process has declared the names that live ones work.
+func (s *Store) Queues(ctx context.Context, declared Queues) (Queues, error) {
+	notices, err := s.Notices(ctx)
+	known := Queues{}
+	maps.Copy(known, declared)
+	maps.Copy(known, notices.Handlers)
+	return known, err
+}
+
+// of returns an entry's queue.
+func (q Queues) of(name, stored string) string {
+	if queue, ok := q[name]; ok {
+		return queue
+	}
+	return stored
+}
+
+// inQueue is the condition that an entry is in the queue.
+func (s *Store) inQueue(known Queues, queue string, args *query.Args) jet.BoolExpression {
+	var here, elsewhere []string
+	for name, its := range known {
+		if its == queue {
+			here = append(here, name)
+		} else {
+			elsewhere = append(elsewhere, name)
+		}
+	}
+	e := s.Entries
+	return oneOf(e.Name, here, args).OR(e.Queue.EQ(args.Text(queue)).AND(jet.NOT(oneOf(e.Name, elsewhere, args))))
+}
