@@ -2,18 +2,13 @@ package repotest
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"os"
-
-	"github.com/ThreeDotsLabs/watermill"
-	"github.com/ThreeDotsLabs/watermill-amqp/v3/pkg/amqp"
 
 	"github.com/jetoutbox/outbox/dialects/pgdialect"
 	"github.com/jetoutbox/outbox/examples/shop/gen/postgres/table"
 	"github.com/jetoutbox/outbox/jetoutbox"
 	"github.com/jetoutbox/outbox/jetoutbox/sinks/kafkasink"
-	"github.com/jetoutbox/outbox/jetoutbox/sinks/watermillsink"
 	"github.com/jetoutbox/outbox/listener"
 	"github.com/jetoutbox/outbox/txctx"
 )
@@ -48,25 +43,5 @@ func _(ctx context.Context, outbox *jetoutbox.Outbox) error {
 	defer sink.Close() // after Run has returned
 	orders, err := jetoutbox.NewChannel(ctx, outbox, "orders", jetoutbox.ChannelConfig{Sink: sink})
 	_ = orders
-	return err
-}
-
-func _(url string) error {
-	cfg := amqp.NewDurableQueueConfig(url)
-	cfg.Publish.ConfirmDelivery = true
-	declarer, err := amqp.NewSubscriber(cfg, watermill.NopLogger{})
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(declarer.SubscribeInitialize("orders"), declarer.Close()); err != nil { // makes the queue
-		return err
-	}
-	publisher, err := amqp.NewPublisher(cfg, watermill.NopLogger{})
-	if err != nil {
-		return err
-	}
-	defer publisher.Close()
-	sink, err := watermillsink.New(publisher, watermillsink.Config{Topic: "orders"})
-	_ = sink
 	return err
 }

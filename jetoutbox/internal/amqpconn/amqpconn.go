@@ -73,6 +73,8 @@ func (c *Conn) CutWhenDone(ctx context.Context) (keep func() bool) {
 // Close ends the connection, if there is one, in bounded time.
 func (c *Conn) Close() {
 	if c != nil && c.Connection != nil {
-		_ = c.CloseDeadline(time.Now().Add(closeLimit))
+		// A deadline would not do: the client moves it with each heartbeat that arrives.
+		defer time.AfterFunc(closeLimit, func() { c.socket.Close() }).Stop()
+		_ = c.Connection.Close()
 	}
 }

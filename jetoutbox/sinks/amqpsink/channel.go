@@ -24,7 +24,7 @@ type channel struct {
 	// that it cannot hand over.
 	returns  chan amqp.Return
 	mu       sync.Mutex
-	returned map[string]int // by message id, returns that no sender has collected
+	returned map[string]bool // by message id, returns that no sender has collected
 }
 
 func openChannel(conn *amqp.Connection) (*channel, error) {
@@ -33,7 +33,7 @@ func openChannel(conn *amqp.Connection) (*channel, error) {
 		return nil, err
 	}
 	closes := ch.NotifyClose(make(chan *amqp.Error, 1))
-	c := &channel{Channel: ch, returns: ch.NotifyReturn(make(chan amqp.Return, maxInFlight)), returned: map[string]int{}}
+	c := &channel{Channel: ch, returns: ch.NotifyReturn(make(chan amqp.Return, maxInFlight)), returned: map[string]bool{}}
 	c.closeReason = sync.OnceValue(func() error {
 		if reason := <-closes; reason != nil {
 			return reason
@@ -67,13 +67,8 @@ func (c *channel) wasReturned(id string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.returns) > 0 {
-		c.returned[(<-c.returns).MessageId]++
+		c.returned[(<-c.returns).MessageId] = true
 	}
-	n := c.returned[id]
-	if n > 1 {
-		c.returned[id]--
-	} else {
-		delete(c.returned, id)
-	}
-	return n > 0
+	defer delete(c.returned, id)
+	return c.returned[id]
 }

@@ -75,8 +75,16 @@ func New(cfg Config) (*Sink, error) {
 }
 
 // Publish sends different keys without waiting for each other's confirms, and a
-// key's record only after the one before it is confirmed.
+// key's record only after the one before it is confirmed. The IDs must differ,
+// as a channel's do: they tell which message the broker has returned.
 func (s *Sink) Publish(ctx context.Context, batch []jetoutbox.Record) error {
+	seen := make(map[string]bool, len(batch))
+	for _, record := range batch {
+		if seen[record.ID] {
+			return fmt.Errorf("amqpsink: two records of the batch have the ID %.80q", record.ID)
+		}
+		seen[record.ID] = true
+	}
 	return s.publishers.Use(ctx, func(p *publisher) error { return p.publish(ctx, batch) })
 }
 

@@ -221,3 +221,10 @@ func TestBadSettingsAreRefusedWithoutThePassword(t *testing.T) {
 		refused(amqpsink.Config{URL: bad, Exchange: "x"}, "URL is not")
 	}
 }
+
+func TestABatchThatRepeatsAnIDIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newRabbit(t).declare(nil)
+	assert.ErrorContains(t, r.sink().Publish(t.Context(), []jetoutbox.Record{{ID: "1"}, {ID: "1"}}), `have the ID "1"`)
+	assert.Empty(t, r.drain())
+}

@@ -40,9 +40,11 @@ func (p *Pool[T]) Use(ctx context.Context, fn func(T) error) error {
 // Close waits for each client and passes it to disconnect.
 func (p *Pool[T]) Close(disconnect func(T)) {
 	p.closing.Do(func() {
+		var group sync.WaitGroup // each may wait for a silent broker
 		for range cap(p.idle) {
-			disconnect(<-p.idle)
+			group.Go(func() { disconnect(<-p.idle) })
 		}
+		group.Wait()
 		close(p.idle)
 	})
 }
