@@ -123,6 +123,7 @@ const (
 	slowestPage  metric = "ms slowest page"
 	coldPage     metric = "ms slowest page in the first round"
 	statsCall    metric = "ms Stats"
+	blindStats   metric = "ms Stats with no handler anywhere"
 	groupsCall   metric = "ms DeadLetters"
 )
 

@@ -21,10 +21,11 @@ func (shape adminShape) admin(ctx context.Context, t *trial) error {
 		return err
 	}
 	for n := range shape.names {
-		in := jetoutbox.InQueue(fmt.Sprint("queue-", n%adminQueues))
-		if _, err := jetoutbox.Declare[func(context.Context) error](s.outbox, fmt.Sprint("task-", n), in); err != nil {
-			return err
-		}
+		jetoutbox.MustRegister(s.outbox, fmt.Sprint("task-", n), func(context.Context) error { return nil }, jetoutbox.InQueue(fmt.Sprint("queue-", n%adminQueues)))
+	}
+	stranger, err := jetoutbox.New(ctx, s.txm, jetoutbox.Config{})
+	if err != nil {
+		return err
 	}
 	if err := t.holdEntries(ctx, table.few); err != nil {
 		return err
@@ -59,6 +60,7 @@ func (shape adminShape) admin(ctx context.Context, t *trial) error {
 		{runningPage, pageOf(jetoutbox.Filter{State: jetoutbox.Running}, few)},
 		{retryingPage, pageOf(jetoutbox.Filter{State: jetoutbox.Retrying}, want.Retrying)},
 		{statsCall, func() error { return table.checkStats(ctx, s.outbox) }},
+		{blindStats, func() error { return table.checkStats(ctx, stranger) }},
 		{groupsCall, func() error {
 			_, err := s.outbox.DeadLetters(ctx, jetoutbox.Filter{})
 			return err
@@ -77,7 +79,7 @@ func (shape adminShape) admin(ctx context.Context, t *trial) error {
 		}
 		for m, times := range took {
 			t.figures[m] = slices.Sorted(slices.Values(times))[len(times)/2]
-			if m != statsCall && m != groupsCall {
+			if m != statsCall && m != blindStats && m != groupsCall {
 				t.figures[coldPage] = max(t.figures[coldPage], times[0])
 				t.figures[slowestPage] = max(t.figures[slowestPage], t.figures[m])
 			}

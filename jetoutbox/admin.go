@@ -90,7 +90,7 @@ func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, sto
 	if err != nil {
 		return invalidFilter(err)
 	}
-	declared := o.declaredQueues()
+	handled := o.handledQueues()
 	for _, e := range o.allEngines() {
 		place := 1
 		if after.Seq != 0 {
@@ -102,7 +102,7 @@ func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, sto
 		if place < 0 {
 			continue
 		}
-		if filter.Known, err = e.Store.Queues(ctx, declared); err == nil {
+		if filter.Known, err = e.Store.Queues(ctx, handled); err == nil {
 			err = fn(e, filter)
 		}
 		if err != nil {
@@ -112,12 +112,15 @@ func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, sto
 	return nil
 }
 
-func (o *Outbox) declaredQueues() store.Queues {
+// handledQueues leaves out the tasks that are only declared, whose queue is for their worker to say.
+func (o *Outbox) handledQueues() store.Queues {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	queues := store.Queues{}
 	for name, def := range o.tasks {
-		queues[name] = def.queue
+		if def.handler.IsValid() {
+			queues[name] = def.queue
+		}
 	}
 	return queues
 }

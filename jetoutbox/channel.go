@@ -93,30 +93,36 @@ func (c *Channel) configure(cfg ChannelConfig) error {
 	return s.err()
 }
 
-func (o *Outbox) addChannel(ctx context.Context, c *Channel) error {
+func (o *Outbox) addChannel(ctx context.Context, c *Channel) (err error) {
+	o.mu.Lock()
+	if err = o.checkChannel(c); o.renameTable != nil && c.config.Table != o.config.Table {
+		c.config.Table = o.renameTable(c.config.Table)
+	}
+	o.mu.Unlock()
+	if err == nil {
+		c.engine, err = o.engineFor(ctx, c.config.Table)
+	}
+	if err == nil && c.engine != o.main && o.config.SchemaMode != SchemaNone {
+		err = o.main.Store.NoteTable(ctx, c.config.Table)
+	}
+	if err != nil {
+		return err
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if err = o.checkChannel(c); err == nil {
+		o.channels[c.name] = c
+	}
+	return err
+}
+
+func (o *Outbox) checkChannel(c *Channel) error {
 	switch {
 	case o.channels[c.name] != nil:
 		return errors.New("the name is used twice")
 	case o.running && !c.config.AppendOnly:
 		return errRunning
 	}
-	if o.renameTable != nil && c.config.Table != o.config.Table {
-		c.config.Table = o.renameTable(c.config.Table)
-	}
-	if c.engine = o.engines[c.config.Table]; c.engine == nil {
-		var err error
-		if c.engine, err = o.newEngine(ctx, c.config.Table); err != nil {
-			return err
-		}
-		if o.config.SchemaMode != SchemaNone {
-			if err := o.main.Store.NoteTable(ctx, c.config.Table); err != nil {
-				return err
-			}
-		}
-	}
-	o.engines[c.config.Table], o.channels[c.name] = c.engine, c
 	return nil
 }
 

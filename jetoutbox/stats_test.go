@@ -250,6 +250,36 @@ func TestAMovedTaskTakesItsEntriesToTheNewQueue(t *testing.T) {
 	})
 }
 
+func TestDeclaringATaskDoesNotMoveItsEntries(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	worker, producer := fixture.New(t, d, jetoutbox.Config{}), fixture.New(t, d, jetoutbox.Config{})
+	scheduleOutcomes(worker, registerAdminTask(worker, "mail", jetoutbox.InQueue("billing")), "ok")
+	declareAdminTask(producer, "mail")
+	assert.Empty(t, producer.Entries(jetoutbox.Filter{Queue: "default"}))
+	assert.Len(t, producer.Entries(jetoutbox.Filter{Queue: "billing"}), 1)
+}
+
+func TestATransactionCanCountWhileANewTableWaitsForIt(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	app := fixture.New(t, d, jetoutbox.Config{})
+	attached := make(chan error, 1)
+	app.Commit(func(ctx context.Context) error {
+		if _, err := app.Txm.DB(ctx).ExecContext(ctx, "CREATE TABLE things (n INT)"); err != nil {
+			return err
+		}
+		go func() { attached <- app.AttachTable(t.Context(), "events") }()
+		for range 200 { // the other is waiting for the write lock long before the last
+			if _, err := app.Count(ctx, jetoutbox.Filter{}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	require.NoError(t, fixture.Receive(t, attached))
+}
+
 func TestAnEntryHandedOverAtItsCommitStaysVisibleBehindABacklog(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d *testdb.Database) {

@@ -7,16 +7,25 @@ import (
 
 const (
 	// noteLimit is short, as the connection could be the application's.
-	noteLimit = lastWords
-	noteRetry = 3 * time.Second
+	noteLimit     = lastWords
+	noteRetry     = 2 * time.Second
+	noteWarnEvery = 12
 )
 
-// noteLoop tells operators where we hold entries. An outage is reported by the other loops.
+// noteLoop tells operators where we hold entries. It also looks unasked, for
+// notes that a failure or another runner has left.
 func (r *runner) noteLoop() {
-	for sleep(r.hard, time.Hour, r.Store.NotesDue()) {
-		for err := r.writeNotes(); err != nil && sleep(r.hard, noteRetry, nil); err = r.writeNotes() {
-			r.Logger.Debug("jetoutbox: could not record where this process holds entries", "table", r.Table, "error", err)
+	for failures := 0; sleep(r.hard, noteRetry, r.Store.NotesDue()); {
+		err := r.writeNotes()
+		if err == nil {
+			failures = 0
+			continue
 		}
+		// An outage is reported by the other loops.
+		if failures++; failures%noteWarnEvery == 0 && r.database.current() == nil {
+			r.Logger.Warn("jetoutbox: cannot write to the control table, so running entries may show as due", "table", r.Table, "error", err)
+		}
+		sleep(r.hard, noteRetry, nil)
 	}
 }
 

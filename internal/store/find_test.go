@@ -93,7 +93,7 @@ func (h *history) check(seen map[listener.State]bool) {
 		want[Tally{Queue: l.Queue, Name: l.Name, State: l.State}]++
 		seen[l.State] = true
 	}
-	tallies, err := operator.Tallies(ctx, nil)
+	tallies, err := operator.Tallies(ctx, Queues{"filler": "bulk"})
 	require.NoError(h.t, err)
 	for _, t := range tallies {
 		got[Tally{Queue: t.Queue, Name: t.Name, State: t.State}] += t.Count
@@ -186,7 +186,9 @@ func TestOneNoteServesManyClaimsAndIsRemovedOnceItHasExpired(t *testing.T) {
 
 func TestTheEntriesOfAnUnknownTaskStayInTheQueuesTheyWereStoredIn(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
-		s.put(drafts(nearRows+10, func(i int, d *Draft) { d.Queue = []string{"old", "new"}[i/(nearRows+7)] }), nil)
+		s.put(drafts(nearRows+10, func(i int, d *Draft) {
+			d.Queue = []string{"old", "new", "new", "new", "old"}[min(max(i-nearRows, 0), 4)]
+		}), nil)
 		s.exec("INSERT INTO box (id, nonce, created_at, run_at, name, queue, payload) VALUES (1000000, 1, 0, 0, 'b', 'other', 'x')")
 		for _, c := range []struct {
 			known Queues

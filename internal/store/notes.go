@@ -29,7 +29,8 @@ const (
 )
 
 type notes struct {
-	due chan struct{}
+	due   chan struct{}
+	began time.Time
 
 	mu sync.Mutex
 	// until has, by block, the time up to which it is noted, or is about to be.
@@ -38,9 +39,14 @@ type notes struct {
 	purgedAt  int64
 }
 
+// noteClock is the host's clock without its steps.
+func (s *Store) noteClock() int64 {
+	return s.notes.began.UnixMicro() + time.Since(s.notes.began).Microseconds() + s.offset()
+}
+
 // noteHeld queues the notes, if any, that a new lease of the entries needs.
 func (s *Store) noteHeld(ids []int64, lease time.Duration, ahead int) {
-	n, end := &s.notes, s.HostClock()+lease.Microseconds()
+	n, end := &s.notes, s.noteClock()+lease.Microseconds()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	queue := func(block int64) {
@@ -80,7 +86,7 @@ func (s *Store) NotesDue() <-chan struct{} { return s.notes.due }
 // WriteNotes writes the queued notes, and now and then removes all that have
 // expired. After an error they are still queued.
 func (s *Store) WriteNotes(ctx context.Context) error {
-	n, c, now := &s.notes, s.Control, s.HostClock()
+	n, c, now := &s.notes, s.Control, s.noteClock()
 	blocks, until, purge := n.take(now)
 	if len(blocks) == 0 {
 		return nil
@@ -137,7 +143,7 @@ func (n *notes) putBack(blocks []int64) {
 
 // heldBlocks returns, in order, the blocks from first to last in which an entry may be held.
 func (s *Store) heldBlocks(ctx context.Context, first, last int64) ([]int64, error) {
-	c, n, now := s.Control, &s.notes, s.HostClock()
+	c, n, now := s.Control, &s.notes, s.noteClock()
 	blocks := map[int64]bool{}
 	add := func(sp span) {
 		for block := max(sp.after+1, first) >> blockBits; block <= min(sp.last, last)>>blockBits; block++ {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"maps"
+	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -14,11 +15,11 @@ import (
 // new queue. The one stored with an entry counts only if its name is not known.
 type Queues map[string]string
 
-// Queues adds to what this process has declared the names that live ones work.
-func (s *Store) Queues(ctx context.Context, declared Queues) (Queues, error) {
+// Queues adds to the names that this process has handlers for those that live ones work.
+func (s *Store) Queues(ctx context.Context, own Queues) (Queues, error) {
 	notices, err := s.Notices(ctx)
 	known := Queues{}
-	maps.Copy(known, declared)
+	maps.Copy(known, own)
 	maps.Copy(known, notices.Handlers)
 	return known, err
 }
@@ -27,6 +28,9 @@ func (s *Store) Queues(ctx context.Context, declared Queues) (Queues, error) {
 func (q Queues) of(name, stored string) string {
 	if queue, ok := q[name]; ok {
 		return queue
+	}
+	if strings.HasPrefix(name, ChannelMark) {
+		return name
 	}
 	return stored
 }

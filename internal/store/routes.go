@@ -54,7 +54,7 @@ func (s *Store) namesFor(ctx context.Context, f Filter) ([]string, error) {
 	}
 	names, err := s.names(ctx, f.Known)
 	return slices.DeleteFunc(names, func(name string) bool {
-		return f.Queue != "" && (f.Known.of(name, f.Queue) != f.Queue || strings.HasPrefix(name, ChannelMark))
+		return f.Queue != "" && f.Known.of(name, f.Queue) != f.Queue
 	}), err
 }
 

@@ -34,6 +34,14 @@ func spansOf(blocks []int64, most int64) (spans []span) {
 	return spans
 }
 
+// split cuts parts of a size off the newest ids, where a backlog lies, and leaves the rest whole.
+func (sp span) split(size int64, most int) (parts []span) {
+	for ; sp.last-size > sp.after && len(parts) < most; sp.last -= size {
+		parts = append(parts, span{sp.last - size, sp.last})
+	}
+	return append(parts, sp)
+}
+
 func (s *Store) within(sp span, args *query.Args) jet.BoolExpression {
 	return s.Entries.ID.GT(args.Int(sp.after)).AND(s.Entries.ID.LT_EQ(args.Int(sp.last)))
 }

@@ -16,6 +16,7 @@ import (
 // MySQL and SQLite give a statement only one core, so several connections share the rows.
 const (
 	tallyBlocks = 128
+	maxParts    = 64
 	maxReaders  = 4
 )
 
@@ -50,7 +51,7 @@ func (s *Store) Tallies(ctx context.Context, known Queues) ([]Tally, error) {
 	if err != nil || placed {
 		return append(held, rest...), err
 	}
-	return c.rows(ctx, []span{{first - 1, last}})
+	return c.rows(ctx, span{first - 1, last}.split(tallyBlocks<<blockBits, maxParts))
 }
 
 // census is a count of the entries up to last. It is given the time, as MySQL

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	jet "github.com/go-jet/jet/v2/mysql"
@@ -16,20 +15,22 @@ import (
 type nameCount struct {
 	waiting, future, retrying, dead int64
 	firstDue                        int64
-	lowest, highest                 int64
 }
 
 // indexes counts outside the blocks, and reports whether it can tell each name's queue.
 func (c census) indexes(ctx context.Context, blocks []int64) (tallies []Tally, placed bool, err error) {
-	counts, err := c.countNames(ctx, blocks)
+	names, err := c.names(ctx, c.known)
 	if err != nil {
 		return nil, false, err
 	}
-	stored, err := c.storedQueues(ctx, counts)
+	queues, err := c.place(ctx, names)
+	if queues == nil {
+		return nil, false, err
+	}
+	counts, err := c.countNames(ctx, names, blocks)
 	for name, n := range counts {
-		// No index has the queue. A task that nobody knows stayed in one, if its first and last entries agree.
-		queue := c.known.of(name, stored[n.lowest])
-		if queue == "" || queue != c.known.of(name, stored[n.highest]) {
+		queue := queues[name]
+		if queue == "" { // its entries were committed just now
 			return nil, false, err
 		}
 		tallies = append(tallies,
@@ -43,11 +44,7 @@ func (c census) indexes(ctx context.Context, blocks []int64) (tallies []Tally, p
 
 // countNames is one statement, as entries move between the indexes. It groups
 // in their order, which needs no sort.
-func (c census) countNames(ctx context.Context, blocks []int64) (map[string]nameCount, error) {
-	names, err := c.names(ctx, c.known)
-	if err != nil {
-		return nil, err
-	}
+func (c census) countNames(ctx context.Context, names []string, blocks []int64) (map[string]nameCount, error) {
 	e, zero := c.Entries, query.Const(0)
 	var args query.Args
 	id := e.ID.ADD(zero) // a sum keeps the planner off the primary key
@@ -55,7 +52,7 @@ func (c census) countNames(ctx context.Context, blocks []int64) (map[string]name
 	member := func(index query.Index, where jet.BoolExpression, by []jet.GroupByClause, more ...jet.Expression) query.Select {
 		return query.Select{
 			From: e.Table, Index: index, Where: where.AND(outside), GroupBy: append(by, e.Name),
-			Columns: append(columns(e.Name, jet.MIN(e.ID), jet.MAX(e.ID)), more...),
+			Columns: append(columns(e.Name), more...),
 		}
 	}
 	all, first, now := jet.COUNT(jet.STAR), jet.MIN(e.RunAt), args.Int(c.now)
@@ -66,15 +63,15 @@ func (c census) countNames(ctx context.Context, blocks []int64) (map[string]name
 		member(retrying.index, retrying.where.AND(c.named(names, &args)), nil, zero, zero, now, zero, all),
 	}
 	counts := map[string]nameCount{}
-	err = c.Select(ctx, count, args, func(row dialects.Scanner) error {
+	err := c.Select(ctx, count, args, func(row dialects.Scanner) error {
 		var name string
-		var lowest, highest, state, all, first, future, retrying int64
-		err := row.Scan(&name, &lowest, &highest, &state, &all, &first, &future, &retrying)
+		var state, all, first, future, retrying int64
+		err := row.Scan(&name, &state, &all, &first, &future, &retrying)
 		n, ok := counts[name]
 		if !ok {
-			n = nameCount{firstDue: c.now, lowest: lowest}
+			n = nameCount{firstDue: c.now}
 		}
-		if n.lowest, n.highest = min(n.lowest, lowest), max(n.highest, highest); state == stateDead {
+		if state == stateDead {
 			n.dead += all
 		} else {
 			n.waiting, n.future, n.retrying, n.firstDue = n.waiting+all, n.future+future, n.retrying+retrying, min(n.firstDue, first)
@@ -85,26 +82,40 @@ func (c census) countNames(ctx context.Context, blocks []int64) (map[string]name
 	return counts, err
 }
 
-// storedQueues returns, by id, the queues of the first and last entries of the names that are not known.
-func (c census) storedQueues(ctx context.Context, counts map[string]nameCount) (map[int64]string, error) {
-	e, queues := c.Entries, map[int64]string{}
-	for name, n := range counts {
-		if _, known := c.known[name]; !known {
-			queues[n.lowest], queues[n.highest] = "", ""
+// place returns the queue of each name, or nil if only all rows can tell. No
+// index has the queue, so the rows of unknown names are read, if they are few.
+func (c census) place(ctx context.Context, names []string) (Queues, error) {
+	e, queues := c.Entries, Queues{}
+	var unknown []string
+	for _, name := range names {
+		if queues[name] = c.known.of(name, ""); queues[name] == "" {
+			unknown = append(unknown, name)
 		}
 	}
-	read := query.Select{From: e.Table, Index: query.Primary, Columns: columns(e.ID, e.Queue), Where: query.In(e.ID, 0)}
-	for _, ids := range c.chunks(slices.Sorted(maps.Keys(queues))) {
-		err := c.Select(ctx, read, query.Args{ids}, func(row dialects.Scanner) error {
-			var id int64
-			var queue string
-			err := row.Scan(&id, &queue)
-			queues[id] = queue
-			return err
+	if len(unknown) == 0 {
+		return queues, nil
+	}
+	if len(unknown) > c.traits.Rows {
+		return nil, nil
+	}
+	var args query.Args
+	var all query.All
+	for _, r := range c.everywhere() {
+		all = append(all, query.Select{
+			From: e.Table, Index: r.index, Columns: columns(e.Name, e.Queue),
+			Where: r.where.AND(oneOf(e.Name, unknown, &args)), OrderBy: r.order(false), Limit: query.Const(fewCandidates),
 		})
-		if err != nil {
-			return nil, err
-		}
+	}
+	rows, moved := 0, false
+	err := c.read(ctx, nil, c.query(c.compile(all), func(row dialects.Scanner) error {
+		var name, queue string
+		err := row.Scan(&name, &queue)
+		rows, moved = rows+1, moved || queues[name] != "" && queues[name] != queue
+		queues[name] = queue
+		return err
+	}, args...))
+	if err != nil || moved || rows >= fewCandidates {
+		return nil, err
 	}
 	return queues, nil
 }

@@ -69,7 +69,7 @@ func New(db *sql.DB, d dialects.Dialect, config Config) *Store {
 	s.traits = s.sql.Traits()
 	s.Tables = query.NewTables(s.sql.Generated(), config.Table)
 	s.idStep.Store(1)
-	s.notes = notes{due: make(chan struct{}, 1), until: map[int64]int64{}, unwritten: map[int64]bool{}}
+	s.notes = notes{began: time.Now(), due: make(chan struct{}, 1), until: map[int64]int64{}, unwritten: map[int64]bool{}}
 	s.claims = s.renderClaims()
 	s.leases = s.renderLeases()
 	s.completes = s.renderCompletes()
