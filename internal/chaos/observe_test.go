@@ -24,7 +24,7 @@ type observer struct {
 	*fixture.App
 	target string
 
-	entryRows, uniqueRows, bytes series
+	entryRows, uniqueRows, controlRows, bytes series
 	// dead has the error of each dead letter that was retried.
 	dead []string
 }
@@ -53,7 +53,9 @@ func (o *observer) watch() (stop func()) {
 	done.Go(func() {
 		for pause(ctx, 4*sampleEvery) {
 			o.sample(ctx, &o.entryRows, "SELECT count(*) FROM jetoutbox")
-			o.sample(ctx, &o.uniqueRows, "SELECT count(*) FROM jetoutbox_unique")
+			// The keys of waiting entries are part of the backlog, whose mix depends on the machine's pace.
+			o.sample(ctx, &o.uniqueRows, "SELECT count(*) - (SELECT count(unique_hash) FROM jetoutbox) FROM jetoutbox_unique")
+			o.sample(ctx, &o.controlRows, "SELECT count(*) FROM jetoutbox_control")
 			if query := o.sizeQuery(); query != "" {
 				o.sample(ctx, &o.bytes, query)
 			}
@@ -166,6 +168,7 @@ func (o *observer) judgeGrowth(h *history) string {
 	judge("goroutines", h.goroutines, 1, 20)
 	judge("entry rows", o.entryRows, 1, maxBacklog)
 	judge("unique rows", o.uniqueRows, 1, 3*uniqueKeysPerSecond*int64(uniqueRetention/time.Second))
+	judge("control rows", o.controlRows, 1, 1000)
 	if o.sizeQuery() != "" {
 		judge("table KiB", o.bytes, kib, 16<<20)
 	}
