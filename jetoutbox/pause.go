@@ -2,10 +2,8 @@ package jetoutbox
 
 import (
 	"context"
+	"fmt"
 	"strings"
-
-	"github.com/jetoutbox/outbox/internal/engine"
-	"github.com/jetoutbox/outbox/internal/store"
 )
 
 // Pause stops all processes, within one poll, from starting entries of a queue,
@@ -22,15 +20,15 @@ func (o *Outbox) setPaused(ctx context.Context, queue string, paused bool) error
 	if err := checkName("queue", strings.TrimPrefix(queue, channelMark)); err != nil {
 		return invalidFilter(err)
 	}
-	return o.each(ctx, Filter{}, func(e *engine.Engine, _ store.Filter) error {
-		if err := o.checkOutside(ctx); err != nil {
-			return err
-		}
+	if err := o.checkOutside(ctx); err != nil {
+		return fmt.Errorf("jetoutbox: %w", err)
+	}
+	for _, e := range o.allEngines() {
 		if err := e.Store.SetPaused(ctx, queue, paused); err != nil {
-			return err
+			return fmt.Errorf("jetoutbox: %w", err)
 		}
 		e.Wake()
 		e.Announced(ctx)
-		return nil
-	})
+	}
+	return nil
 }
