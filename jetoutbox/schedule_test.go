@@ -178,6 +178,7 @@ func TestUnknownCommitRunsTheTaskOnlyWithItsRow(t *testing.T) {
 				err := errors.Join(effect(ctx, app.Txm.DB(ctx), n), task.Schedule(ctx, marker))
 				switch {
 				case d.Name != testdb.Postgres:
+					proxy.Follow(marker) // the worker commits too
 					cut("\x03COMMIT")
 				case strings.Contains(d.DSN, "exec_mode"): // these modes send bytes as text
 					cut(hex.EncodeToString([]byte(marker)))

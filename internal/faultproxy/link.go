@@ -85,7 +85,7 @@ func (l *link) sendRequests(requests <-chan request, server net.Conn) {
 		}
 		var t *trigger
 		if l.fired.Load() == nil {
-			t, tail = l.proxy.match(tail, r.data)
+			t, tail = l.proxy.match(l, tail, r.data)
 		}
 		if !l.deliver(r.data, server, t) {
 			return

@@ -26,6 +26,8 @@ type Proxy struct {
 	resumed  chan struct{} // set during a stall, and closed at its end
 	delay    time.Duration
 	triggers []*trigger
+	lead     []byte
+	followed *link
 }
 
 // TB is the part of testing.TB that New needs.

@@ -38,6 +38,14 @@ func (p *Proxy) StallAfter(text string, d time.Duration) <-chan struct{} {
 	return p.arm(text, true, max(d, 1))
 }
 
+// Follow keeps triggers to the connection that sends text while one is armed,
+// where others may send a trigger's own text too.
+func (p *Proxy) Follow(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lead, p.followed = lowerASCII([]byte(text)), nil
+}
+
 func (p *Proxy) arm(text string, forward bool, stall time.Duration) <-chan struct{} {
 	t := &trigger{text: lowerASCII([]byte(text)), forward: forward, stall: stall, fired: make(chan struct{})}
 	p.mu.Lock()
@@ -48,16 +56,19 @@ func (p *Proxy) arm(text string, forward bool, stall time.Duration) <-chan struc
 
 // match takes the first trigger whose text ends in data. A text may begin in
 // the tail that the connection's last call returned.
-func (p *Proxy) match(tail, data []byte) (_ *trigger, newTail []byte) {
+func (p *Proxy) match(from *link, tail, data []byte) (_ *trigger, newTail []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.triggers) == 0 {
 		return nil, nil
 	}
 	window := lowerASCII(slices.Concat(tail, data))
-	keep := 0
+	if bytes.Contains(window, p.lead) { // as it always does without Follow
+		p.followed = from
+	}
+	keep := len(p.lead)
 	for i, t := range p.triggers {
-		if bytes.Contains(window[max(0, len(window)-len(data)-len(t.text)+1):], t.text) {
+		if from == p.followed && bytes.Contains(window[max(0, len(window)-len(data)-len(t.text)+1):], t.text) {
 			p.triggers = slices.Delete(p.triggers, i, i+1)
 			return t, nil
 		}
