@@ -5,12 +5,16 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
-const parkedShelf, deadShelf = "1", "2"
+// The values of the shelf column. A row's due time is added to the last two.
+const deadShelf, parkedShelf, failedShelf = "1", "1152921504606846976 + ", "-1152921504606846976 + "
+
+const storedNonce = 200_000_000_000_000
 
 // stratum is a run of like rows. Its other fields are SQL, in which n numbers the rows.
 type stratum struct {
@@ -24,23 +28,23 @@ func (s stratum) store(ctx context.Context, t *trial) error {
 		`INSERT INTO jetoutbox (nonce, created_at, name, queue, run_at, state, order_hash, shelf, last_error, payload)
 		WITH RECURSIVE d (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM d WHERE n < 999),
 		numbers (n) AS (SELECT a.n * 1000 + b.n FROM d a, d b WHERE a.n * 1000 < %[1]d AND a.n * 1000 + b.n < %[1]d)
-		SELECT 200000000000000, 0, %s, %s, %s, %s, %s, %s, %s, '%s' FROM numbers ORDER BY n`,
-		s.rows, s.name, s.queue, s.runAt, cmp.Or(s.state, "0"), cmp.Or(s.key, "NULL"), cmp.Or(s.shelf, "0"), cmp.Or(s.failed, "NULL"), cmp.Or(s.payload, t.pad)))
+		SELECT %d, 0, %s, %s, %s, %s, %s, %s, %s, '%s' FROM numbers ORDER BY n`,
+		s.rows, storedNonce, s.name, s.queue, s.runAt, cmp.Or(s.state, "0"), cmp.Or(s.key, "NULL"), cmp.Or(s.shelf, "0"), cmp.Or(s.failed, "NULL"), cmp.Or(s.payload, t.pad)))
 	return err
 }
 
 // adminShape describes a table in trouble. Its shares are in per cent, and
 // the rest is due. The strata repeat for each round.
-type adminShape struct{ names, delayed, dead, parked, retrying, rounds int }
+type adminShape struct{ names, delayed, dead, parked, retrying, campaign, rounds int }
 
 const adminQueues = 4
 
 type adminTable struct {
 	strata []stratum
 	// few is how many are to be running, how many are in the rare queue, and the fewest that are retrying.
-	few          int
-	inFirstQueue int64
-	want         jetoutbox.QueueStats
+	few                       int
+	inFirstQueue, ofFirstName int64
+	want                      jetoutbox.QueueStats
 }
 
 func (shape adminShape) table(db string, rows int) (a adminTable) {
@@ -60,33 +64,37 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 		keys = max(parked/150, 1)
 	}
 	retrying := max(rows*shape.retrying/100, few)
-	due := rows - delayed - dead - parked - keys - retrying - 2*few
+	campaign := rows * shape.campaign / 100
+	due := rows - campaign - delayed - dead - parked - keys - retrying - 2*few
 	for round := range rounds {
 		in := func(d time.Duration) string {
 			return fmt.Sprintf("%d + n", time.Now().Add(d).UnixMicro()+int64(round*rows))
 		}
 		past, future := in(-time.Hour), in(24*time.Hour)
+		instant := fmt.Sprint(time.Now().Add(time.Hour).UnixMicro())
 		key := strconv.Itoa(1+round*keys) + " + n % " + strconv.Itoa(max(keys, 1))
 		for _, s := range []stratum{
 			{rows: delayed, runAt: future, shelf: future},
 			{rows: dead, runAt: past, state: "-1", shelf: deadShelf, failed: failure},
 			{rows: keys, runAt: past, state: "-1", shelf: deadShelf, failed: failure, key: key},
-			{rows: parked, runAt: past, state: key, shelf: parkedShelf, key: key},
+			{rows: parked, runAt: past, state: key, shelf: parkedShelf + past, key: key},
 			{rows: few, name: "'slow'", queue: "'default'", runAt: past, payload: "[]"},
 			{rows: due, runAt: past},
-			{rows: retrying, runAt: future, shelf: "-(" + future + ")", failed: failure},
+			{rows: retrying, runAt: future, shelf: failedShelf + future, failed: failure},
+			{rows: campaign, runAt: instant, shelf: instant},
 			{rows: few, name: "'rare'", queue: "'rare'", runAt: past},
 		} {
 			if s.name == "" {
 				s.name, s.queue = name, queue
 				a.inFirstQueue += int64((s.rows + queues - 1) / queues)
+				a.ofFirstName += int64((s.rows + shape.names - 1) / shape.names)
 			}
 			a.strata = append(a.strata, s)
 		}
 	}
 	all := func(n int) int64 { return int64(n * rounds) }
 	a.few, a.want = few*rounds, jetoutbox.QueueStats{
-		Due: all(due + parked + few), Delayed: all(delayed), Running: all(few), Retrying: all(retrying), Dead: all(dead + keys), BlockedKeys: all(keys),
+		Due: all(due + parked + few), Delayed: all(delayed + campaign), Running: all(few), Retrying: all(retrying), Dead: all(dead + keys), BlockedKeys: all(keys),
 	}
 	return a
 }
@@ -98,6 +106,16 @@ func (a adminTable) store(ctx context.Context, t *trial) error {
 		}
 	}
 	return t.vacuum(ctx)
+}
+
+// rememberWorkers leaves the record of workers that stopped long ago.
+func (shape adminShape) rememberWorkers(ctx context.Context, t *trial) error {
+	var rows []string
+	for n := range shape.names {
+		rows = append(rows, fmt.Sprintf("('handler', 'task-%d', 'queue-%d', %d)", n, n%adminQueues, time.Now().Add(-time.Hour).UnixMicro()))
+	}
+	_, err := t.check.ExecContext(ctx, "INSERT INTO jetoutbox_control (kind, name, detail, amount) VALUES "+strings.Join(rows, ", "))
+	return err
 }
 
 // checkStats fails unless Stats counts the rows as they were meant.

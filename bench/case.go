@@ -118,12 +118,14 @@ const (
 	bigPage      metric = "ms page of a large queue"
 	runningPage  metric = "ms page of running"
 	retryingPage metric = "ms page of retrying"
+	bigNamePage  metric = "ms page of a large name"
 	namePage     metric = "ms page of a rare name"
 	queuePage    metric = "ms page of a rare queue"
 	slowestPage  metric = "ms slowest page"
 	coldPage     metric = "ms slowest page in the first round"
 	statsCall    metric = "ms Stats"
-	blindStats   metric = "ms Stats with no handler anywhere"
+	blindStats   metric = "ms Stats if no task was ever worked"
+	blindPage    metric = "ms page of a rare queue if no task was ever worked"
 	groupsCall   metric = "ms DeadLetters"
 )
 

@@ -162,6 +162,7 @@ func largeCases() []benchCase {
 		operate("admin-mixed", "the same in 50 layers, so that each kind lies all over the table", adminShape{names: 20, delayed: 30, dead: 20, parked: 15, rounds: 50}),
 		operate("admin-backlog", "the same with one name: 4% delayed, 1% dead and the rest due", adminShape{names: 1, delayed: 4, dead: 1, rounds: 1}),
 		operate("admin-outage", "the same with 85% retrying, all of them behind the other 15%", adminShape{names: 1, delayed: 4, dead: 1, retrying: 85, rounds: 1}),
+		operate("admin-campaign", "the same with 200 names, and 85% delayed to one instant, behind the other 15%", adminShape{names: 200, dead: 1, parked: 1, campaign: 85, rounds: 1}),
 	}
 }
 

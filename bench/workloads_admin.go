@@ -10,7 +10,7 @@ import (
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
-// admin times what a dashboard asks of a large table.
+// admin times what the command asks of a large table whose workers are down.
 func (shape adminShape) admin(ctx context.Context, t *trial) error {
 	s, err := t.openOurs(ctx)
 	if err != nil {
@@ -20,72 +20,90 @@ func (shape adminShape) admin(ctx context.Context, t *trial) error {
 	if err := table.store(ctx, t); err != nil {
 		return err
 	}
-	for n := range shape.names {
-		jetoutbox.MustRegister(s.outbox, fmt.Sprint("task-", n), func(context.Context) error { return nil }, jetoutbox.InQueue(fmt.Sprint("queue-", n%adminQueues)))
-	}
-	stranger, err := jetoutbox.New(ctx, s.txm, jetoutbox.Config{})
-	if err != nil {
-		return err
-	}
 	if err := t.holdEntries(ctx, table.few); err != nil {
 		return err
 	}
-	var last jetoutbox.Entry
-	// page fails unless it gets the first 100 of the entries that there are.
-	page := func(f jetoutbox.Filter, there int64) error {
-		f.Limit = 100
-		entries, err := s.outbox.List(ctx, f)
-		if want := min(int(there), f.Limit); err != nil || len(entries) != want {
-			return cmp.Or(err, fmt.Errorf("a page has %d entries instead of %d", len(entries), want))
-		}
-		if f.State == jetoutbox.Due && f.After.ID == "" {
-			last = entries[0]
-		}
-		return nil
+	var lateID int64
+	if err := t.check.QueryRowContext(ctx, fmt.Sprint("SELECT id FROM jetoutbox WHERE name LIKE 'task-%' ORDER BY id LIMIT 1 OFFSET ", t.n*4/5)).Scan(&lateID); err != nil {
+		return err
 	}
-	pageOf := func(f jetoutbox.Filter, there int64) func() error { return func() error { return page(f, there) } }
+	late, err := s.outbox.Get(ctx, fmt.Sprintf("%d-%x", lateID, storedNonce))
+	if err != nil {
+		return err
+	}
+	// page fails unless it gets the first 100 of the entries that there are.
+	page := func(f jetoutbox.Filter, there int64) func() error {
+		return func() error {
+			f.Limit = 100
+			entries, err := s.outbox.List(ctx, f)
+			if want := min(int(there), f.Limit); err != nil || len(entries) != want {
+				return cmp.Or(err, fmt.Errorf("a page has %d entries instead of %d", len(entries), want))
+			}
+			return nil
+		}
+	}
+	lateFilter := jetoutbox.Filter{State: late.State, After: late}
+	afterLate, err := s.outbox.Count(ctx, lateFilter)
+	if err != nil {
+		return err
+	}
 	want, few := table.want, int64(table.few)
-	calls := []struct {
-		metric metric
-		call   func() error
-	}{
-		{firstPage, pageOf(jetoutbox.Filter{}, int64(t.n))},
-		{delayedPage, pageOf(jetoutbox.Filter{State: jetoutbox.Delayed}, want.Delayed)},
-		{deadPage, pageOf(jetoutbox.Filter{State: jetoutbox.Dead}, want.Dead)},
-		{duePage, pageOf(jetoutbox.Filter{State: jetoutbox.Due}, want.Due)},
-		{deepPage, func() error { return page(jetoutbox.Filter{State: jetoutbox.Due, After: last}, want.Due-1) }},
-		{namePage, pageOf(jetoutbox.Filter{Name: "rare"}, few)},
-		{queuePage, pageOf(jetoutbox.Filter{Queue: "rare"}, few)},
-		{bigPage, pageOf(jetoutbox.Filter{Queue: "queue-0"}, table.inFirstQueue)},
-		{runningPage, pageOf(jetoutbox.Filter{State: jetoutbox.Running}, few)},
-		{retryingPage, pageOf(jetoutbox.Filter{State: jetoutbox.Retrying}, want.Retrying)},
-		{statsCall, func() error { return table.checkStats(ctx, s.outbox) }},
-		{blindStats, func() error { return table.checkStats(ctx, stranger) }},
-		{groupsCall, func() error {
-			_, err := s.outbox.DeadLetters(ctx, jetoutbox.Filter{})
-			return err
-		}},
+	stats, rareQueue := func() error { return table.checkStats(ctx, s.outbox) }, page(jetoutbox.Filter{Queue: "rare"}, few)
+	pages := []adminCall{
+		{firstPage, page(jetoutbox.Filter{}, int64(t.n))},
+		{delayedPage, page(jetoutbox.Filter{State: jetoutbox.Delayed}, want.Delayed)},
+		{deadPage, page(jetoutbox.Filter{State: jetoutbox.Dead}, want.Dead)},
+		{duePage, page(jetoutbox.Filter{State: jetoutbox.Due}, want.Due)},
+		{deepPage, page(lateFilter, afterLate)},
+		{namePage, page(jetoutbox.Filter{Name: "rare"}, few)},
+		{bigNamePage, page(jetoutbox.Filter{Name: "task-0"}, table.ofFirstName)},
+		{queuePage, rareQueue},
+		{bigPage, page(jetoutbox.Filter{Queue: "queue-0"}, table.inFirstQueue)},
+		{runningPage, page(jetoutbox.Filter{State: jetoutbox.Running}, few)},
+		{retryingPage, page(jetoutbox.Filter{State: jetoutbox.Retrying}, want.Retrying)},
+	}
+	groups := func() error {
+		_, err := s.outbox.DeadLetters(ctx, jetoutbox.Filter{})
+		return err
 	}
 	return t.timed(func(time.Time) error {
-		took := map[metric][]float64{}
-		for range 3 {
-			for _, c := range calls {
-				start := time.Now()
-				if err := c.call(); err != nil {
-					return fmt.Errorf("%s: %w", c.metric, err)
-				}
-				took[c.metric] = append(took[c.metric], millisSince(start))
-			}
+		if _, err := t.timeCalls([]adminCall{{blindStats, stats}, {blindPage, rareQueue}}); err != nil {
+			return err
 		}
-		for m, times := range took {
-			t.figures[m] = slices.Sorted(slices.Values(times))[len(times)/2]
-			if m != statsCall && m != blindStats && m != groupsCall {
-				t.figures[coldPage] = max(t.figures[coldPage], times[0])
-				t.figures[slowestPage] = max(t.figures[slowestPage], t.figures[m])
-			}
+		if err := shape.rememberWorkers(ctx, t); err != nil {
+			return err
 		}
-		return nil
+		first, err := t.timeCalls(append(pages, adminCall{statsCall, stats}, adminCall{groupsCall, groups}))
+		for _, p := range pages {
+			t.figures[coldPage] = max(t.figures[coldPage], first[p.metric])
+			t.figures[slowestPage] = max(t.figures[slowestPage], t.figures[p.metric])
+		}
+		return err
 	})
+}
+
+type adminCall struct {
+	metric metric
+	call   func() error
+}
+
+// timeCalls makes each call three times, in turns. It records the medians and returns the first times.
+func (t *trial) timeCalls(calls []adminCall) (first map[metric]float64, err error) {
+	took := map[metric][]float64{}
+	for range 3 {
+		for _, c := range calls {
+			start := time.Now()
+			if err := c.call(); err != nil {
+				return nil, fmt.Errorf("%s: %w", c.metric, err)
+			}
+			took[c.metric] = append(took[c.metric], millisSince(start))
+		}
+	}
+	first = map[metric]float64{}
+	for m, times := range took {
+		first[m], t.figures[m] = times[0], slices.Sorted(slices.Values(times))[len(times)/2]
+	}
+	return first, nil
 }
 
 // holdEntries has another outbox start the entries named "slow", and keep them until the trial ends.

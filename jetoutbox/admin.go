@@ -87,6 +87,9 @@ func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, sto
 	if err == nil && f.After.ID != "" {
 		after, err = store.ParseID(f.After.ID)
 	}
+	if err == nil && after.Seq != 0 && filter.ByTime() && f.After.RunAt.IsZero() {
+		err = errors.New("this list is in order of time, so it continues only after an entry of its last page, with its time")
+	}
 	if err != nil {
 		return invalidFilter(err)
 	}
@@ -96,13 +99,15 @@ func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, sto
 		if after.Seq != 0 {
 			place = strings.Compare(e.Table, cmp.Or(f.After.Table, o.main.Table))
 		}
-		if filter.After = 0; place == 0 {
-			filter.After = after.Seq
+		if filter.After = (store.Cursor{}); place == 0 {
+			filter.After = store.Cursor{RunAt: f.After.RunAt.UnixMicro(), Seq: after.Seq}
 		}
 		if place < 0 {
 			continue
 		}
-		if filter.Known, err = e.Store.Queues(ctx, handled); err == nil {
+		notices, err := e.Store.Notices(ctx)
+		if err == nil {
+			filter.Known = notices.Queues(handled)
 			err = fn(e, filter)
 		}
 		if err != nil {
@@ -125,7 +130,12 @@ func (o *Outbox) handledQueues() store.Queues {
 	return queues
 }
 
-// List returns a page of entries, table by table and in the order they were stored.
+// List returns a page of entries, table by table.
+//
+// Due, delayed and retrying entries come in order of RunAt, and so do those of a
+// name or queue when no State is given. One whose RunAt changes between pages,
+// as when it fails again, is listed at its new place. Every other list, and any
+// for a key or for IDs, is in the order that its entries were stored.
 func (o *Outbox) List(ctx context.Context, f Filter) (entries []Entry, err error) {
 	err = o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, defaultLimit)-len(entries))
@@ -177,8 +187,9 @@ func (o *Outbox) Retry(ctx context.Context, f Filter) (int64, error) {
 }
 
 // Discard deletes entries without running them, and returns how many. It leaves
-// those that a worker holds, and refuses an empty filter. The unique key of a
-// discarded entry stays taken for its retention.
+// those that a worker holds, and refuses an empty filter. It begins with the newest,
+// so a blocked key stays blocked until the end. The unique key of a discarded
+// entry stays taken for its retention.
 func (o *Outbox) Discard(ctx context.Context, f Filter) (int64, error) {
 	if f.State == "" && f.Name+f.Queue+f.OrderKey+f.UniqueKey+f.Error == "" && f.IDs == nil {
 		return 0, invalidFilter(errors.New("an empty filter would discard everything; name a state, task, queue, key or id"))
@@ -190,8 +201,8 @@ func (o *Outbox) change(ctx context.Context, f Filter, fn func(*store.Store, con
 	switch {
 	case f.State == Archived || f.State == Running:
 		return 0, invalidFilter(fmt.Errorf("%s entries cannot be retried or discarded", f.State))
-	case f.Limit != 0:
-		return 0, invalidFilter(errors.New("a Limit applies only to List; pass the IDs of its entries"))
+	case f.Limit != 0 || f.After.ID != "":
+		return 0, invalidFilter(errors.New("a Limit or After applies only to List; pass the IDs of its entries"))
 	}
 	if err := o.checkOutside(ctx); err != nil {
 		return 0, fmt.Errorf("jetoutbox: %w", err)

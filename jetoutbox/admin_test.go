@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetoutbox/outbox/internal/fixture"
+	"github.com/jetoutbox/outbox/internal/pinned"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
@@ -21,7 +22,7 @@ import (
 func insertFiller(app *fixture.App, side, state int, runAt time.Time) {
 	shelf := runAt.UnixMicro()
 	if state < 0 {
-		shelf = 2
+		shelf = 1
 	}
 	app.Exec(fmt.Sprintf(`INSERT INTO jetoutbox (nonce, created_at, run_at, shelf, state, attempts, name, queue, payload)
 		WITH RECURSIVE d (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM d WHERE n < %d)
@@ -125,8 +126,8 @@ func filterAmongFiller(t *testing.T, d *testdb.Database, side int) {
 		{jetoutbox.Filter{State: jetoutbox.Delayed, Name: "old"}, []int{5, 12}},
 		{jetoutbox.Filter{State: jetoutbox.Delayed, Queue: "legacy"}, []int{5, 12}},
 		{jetoutbox.Filter{State: jetoutbox.Running}, nil},
-		{jetoutbox.Filter{Name: "mail"}, []int{0, 1, 2, 3, 7, 8, 9, 10}},
-		{jetoutbox.Filter{Queue: "legacy"}, []int{4, 5, 11, 12}},
+		{jetoutbox.Filter{Name: "mail"}, []int{3, 0, 2, 9, 10, 7, 1, 8}},
+		{jetoutbox.Filter{Queue: "legacy"}, []int{4, 11, 5, 12}},
 		{jetoutbox.Filter{Queue: "@events"}, []int{6, 13}},
 		{jetoutbox.Filter{OrderKey: "k"}, []int{2, 3, 6, 9, 10, 13}},
 		{jetoutbox.Filter{OrderKey: "k", Queue: "default"}, []int{2, 3, 9, 10}},
@@ -289,4 +290,27 @@ func TestAFilterThatCannotBeUsedChangesNothing(t *testing.T) {
 	}
 	assert.ErrorIs(t, app.Pause(t.Context(), "two words"), jetoutbox.ErrInvalidFilter)
 	assert.Len(t, app.Entries(jetoutbox.Filter{}), 1)
+}
+
+func TestADiscardOfABlockedKeyLetsNoneOfItRun(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, d *testdb.Database) {
+		const followers = 2500 // more than a batch
+		app := fixture.New(t, d, jetoutbox.Config{})
+		task := registerAdminTask(app, "step").With(jetoutbox.Ordered("k"))
+		for way, discard := range map[string]func(jetoutbox.Filter) (int64, error){
+			"at once": func(f jetoutbox.Filter) (int64, error) { return app.Discard(t.Context(), f) },
+			"after a question": func(f jetoutbox.Filter) (int64, error) {
+				ids, _, err := pinned.IDs(t.Context(), app.Outbox, f)
+				require.NoError(t, err)
+				return pinned.Discard(t.Context(), app.Outbox, f, ids)
+			},
+		} {
+			scheduleOutcomes(app, task, append([]string{"refused"}, slices.Repeat([]string{"ok"}, followers)...)...)
+			app.MustDrain()
+			n, err := discard(jetoutbox.Filter{OrderKey: "k", Progress: func(int64) { assert.Zero(t, app.MustDrain().Succeeded, way) }})
+			require.NoError(t, err)
+			assert.EqualValues(t, 1+followers, n, way)
+		}
+	})
 }

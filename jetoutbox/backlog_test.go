@@ -78,7 +78,7 @@ func TestMemoryDoesNotFollowTheBacklog(t *testing.T) {
 			}
 		}
 		fill(task)
-		app.Exec("UPDATE jetoutbox SET state = -1, shelf = 2")
+		app.Exec("UPDATE jetoutbox SET state = -1, shelf = 1")
 		fill(task.With(jetoutbox.Delay(24 * time.Hour)))
 		fill(task)
 

@@ -2,6 +2,7 @@ package jetoutbox
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -44,11 +45,12 @@ type NameStats struct {
 // Stats counts all entries. It reads the table's indexes whole, so a caller that
 // serves many readers should keep the result for a few seconds.
 func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
-	c := census{queues: map[string]*QueueStats{}, unhandled: map[string]NameStats{}}
+	c := census{own: o.handledQueues(), queues: map[string]*QueueStats{}, unhandled: map[string]NameStats{}}
 	handlers := o.describe(&c)
-	err := o.each(ctx, Filter{}, func(e *engine.Engine, all store.Filter) error { return c.add(ctx, e.Store, all.Known, handlers[e]) })
-	if err != nil {
-		return Stats{}, err
+	for _, e := range o.allEngines() {
+		if err := c.add(ctx, e.Store, handlers[e]); err != nil {
+			return Stats{}, fmt.Errorf("jetoutbox: %w", err)
+		}
 	}
 	var stats Stats
 	for _, name := range slices.Sorted(maps.Keys(c.queues)) {
@@ -86,6 +88,7 @@ func (o *Outbox) describe(c *census) map[*engine.Engine][]string {
 
 // census adds up the tables.
 type census struct {
+	own       store.Queues
 	queues    map[string]*QueueStats
 	unhandled map[string]NameStats
 }
@@ -97,7 +100,7 @@ func (c *census) queue(name string) *QueueStats {
 	return c.queues[name]
 }
 
-func (c *census) add(ctx context.Context, s *store.Store, known store.Queues, handlers []string) error {
+func (c *census) add(ctx context.Context, s *store.Store, handlers []string) error {
 	notices, err := s.Notices(ctx)
 	if err != nil {
 		return err
@@ -108,6 +111,7 @@ func (c *census) add(ctx context.Context, s *store.Store, known store.Queues, ha
 	for _, name := range notices.Paused {
 		c.queue(name).Paused = true
 	}
+	known := notices.Queues(c.own)
 	tallies, err := s.Tallies(ctx, known)
 	if err != nil {
 		return err

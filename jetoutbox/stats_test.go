@@ -142,7 +142,12 @@ func TestAProcessWithoutTasksLearnsWhichNamesHaveALiveHandler(t *testing.T) {
 		clock.advance(2 * time.Minute)
 		work(1, "other")
 		assert.Equal(t, []string{"former", "mail"}, unhandled())
-		assert.Equal(t, []int{1}, operator.Ints("SELECT count(*) FROM jetoutbox_control WHERE kind = 'handler'"), "stale rows are removed")
+		assert.Contains(t, adminStats(operator).Unhandled, jetoutbox.NameStats{Name: "former", Queue: "idle", Waiting: 1}, "it stays where it was last worked")
+
+		clock.advance(30 * 24 * time.Hour)
+		assert.Contains(t, adminStats(operator).Unhandled, jetoutbox.NameStats{Name: "former", Queue: "default", Waiting: 1})
+		work(1, "new")
+		assert.Equal(t, []int{2}, operator.Ints("SELECT count(*) FROM jetoutbox_control WHERE kind = 'handler'"), "the two oldest rows are removed")
 	})
 }
 

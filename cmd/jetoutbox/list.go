@@ -2,11 +2,10 @@ package main
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/jetoutbox/outbox/jetoutbox"
+	"github.com/jetoutbox/outbox/internal/cursor"
 )
 
 const maxPage = 10_000
@@ -21,8 +20,10 @@ func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
-		Short:   "List entries, oldest first",
-		Long: `List the entries that match all the filters, table by table and oldest first.
+		Short:   "List entries",
+		Long: `List the entries that match all the filters, table by table.
+Due, delayed and retrying ones, and all of a task or queue, come in the order of
+their due times. A key's entries, and all other lists, are in the order stored.
 WHEN is when an entry is due or, for a dead or archived one, when it ended.`,
 		Example: `  jetoutbox list --state dead --name welcome
   jetoutbox list --queue @orders --key customer-7 --json`,
@@ -39,8 +40,8 @@ WHEN is when an entry is due or, for a dead or archived one, when it ended.`,
 		if *limit < 1 || *limit > maxPage {
 			return usagef("--limit must be from 1 to %d", maxPage)
 		}
-		if f.After, err = parseCursor(*after); err != nil {
-			return err
+		if f.After, err = cursor.Parse(*after); err != nil {
+			return usagef("--after: %w", err)
 		}
 		outbox, err := a.open(cmd.Context())
 		if err != nil {
@@ -57,7 +58,7 @@ WHEN is when an entry is due or, for a dead or archived one, when it ended.`,
 		p := page{Entries: []entryView{}}
 		if len(entries) > *limit {
 			entries = entries[:*limit]
-			p.Next = entries[*limit-1].Table + "/" + entries[*limit-1].ID
+			p.Next = cursor.After(entries[*limit-1])
 		}
 		for _, entry := range entries {
 			p.Entries = append(p.Entries, viewOf(entry))
@@ -65,18 +66,6 @@ WHEN is when an entry is due or, for a dead or archived one, when it ended.`,
 		return a.printPage(p)
 	}
 	return cmd
-}
-
-// parseCursor takes table/id, or the id of an entry of the main table.
-func parseCursor(cursor string) (after jetoutbox.Entry, err error) {
-	if cursor == "" {
-		return after, nil
-	}
-	if table, id, ok := strings.Cut(cursor, "/"); ok {
-		after.Table, cursor = table, id
-	}
-	after.ID, err = parseID(cursor)
-	return after, err
 }
 
 func (a *app) printPage(p page) error {

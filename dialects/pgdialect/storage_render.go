@@ -25,7 +25,7 @@ func (s storage) Render(spec query.Spec) string {
 		}
 		return query.BuildSelect(builder, q)
 	case query.Each:
-		inner, rows := unnest(s.Render(q.Select))
+		inner, rows := unnest(s.Render(q.Members))
 		return query.Union(s, "", q.Also, "SELECT q.* FROM "+rows+", LATERAL ("+inner+") q")
 	case query.All:
 		return query.Union(s, "", q)

@@ -3,9 +3,12 @@
 package pinned
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
+	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
@@ -15,22 +18,35 @@ const (
 	pageSize = 1000
 )
 
-// IDs returns the ids of the first Max entries that f selects, in the order of List, and whether there are more.
+type place struct {
+	table string
+	seq   int64
+}
+
+// IDs returns the ids of the first Max entries that f selects, and whether there are more.
+// They are in the order stored, which no retry changes and which puts newcomers last.
 func IDs(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter) (ids []string, more bool, err error) {
 	f.Limit, f.OmitPayload = pageSize, true
-	for len(ids) <= Max {
+	places := map[string]place{}
+	for full := true; full && !more; {
 		page, err := outbox.List(ctx, f)
-		for _, entry := range page {
-			ids, f.After = append(ids, entry.ID), entry
-		}
 		if err != nil {
 			return nil, false, err
 		}
-		if len(page) < pageSize {
-			break
+		for _, f.After = range page {
+			id, err := store.ParseID(f.After.ID)
+			if err != nil {
+				return nil, false, err
+			}
+			if more = len(places) == Max; !more {
+				places[f.After.ID] = place{f.After.Table, id.Seq}
+			}
 		}
+		full = len(page) == pageSize
 	}
-	return ids[:min(len(ids), Max)], len(ids) > Max, nil
+	return slices.SortedFunc(maps.Keys(places), func(a, b string) int {
+		return cmp.Or(cmp.Compare(places[a].table, places[b].table), cmp.Compare(places[a].seq, places[b].seq))
+	}), more, nil
 }
 
 // Discard discards those of ids that f still selects, and returns how many.
@@ -38,7 +54,8 @@ func Discard(ctx context.Context, outbox *jetoutbox.Outbox, f jetoutbox.Filter, 
 	if progress := f.Progress; progress != nil {
 		f.Progress = func(n int64) { progress(done + n) }
 	}
-	for f.IDs = range slices.Chunk(ids, pageSize) {
+	// The newest go first, as within a call: the oldest may be all that holds them back.
+	for _, f.IDs = range slices.Backward(slices.Collect(slices.Chunk(ids, pageSize))) {
 		n, err := outbox.Discard(ctx, f)
 		if done += n; err != nil {
 			return done, err

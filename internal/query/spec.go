@@ -37,12 +37,9 @@ type Select struct {
 	SkipLocked bool
 }
 
-// Each runs Select once for each row of its per-row parameters and returns all
+// Each runs Members once for each row of their per-row parameters and returns all
 // results, with those of Also, from one statement.
-type Each struct {
-	Select Select
-	Also   All
-}
+type Each struct{ Members, Also All }
 
 // All returns the results of its members from one statement, and so as of one moment.
 type All []Select
@@ -152,5 +149,5 @@ func Union(d Dialect, prefix string, all All, chain ...string) string {
 
 // Unrolled renders an Each as a [Union] with a member for each row.
 func Unrolled(d Dialect, prefix string, each Each) string {
-	return Union(d, prefix, each.Also, Repeat(Union(d, prefix, All{each.Select}), unionAll))
+	return Union(d, prefix, each.Also, Repeat(Union(d, prefix, each.Members), unionAll))
 }

@@ -19,15 +19,15 @@ const (
 	kindInstance = "instance"
 )
 
+// remembered is how long an expired handler row is kept, for the queue that it names.
+const remembered = 30 * 24 * time.Hour
+
 // Notices is what the control table says of queues and names.
 type Notices struct {
 	Paused []string
-	// Handlers are the names that a live process works.
-	Handlers Queues
+	// Handlers are the names that a live process works, and Former those that one did.
+	Handlers, Former Queues
 }
-
-// details are the rows of one kind: for each name, what it says.
-type details map[string]string
 
 // notice is a control row. left is how far its amount is ahead of the clock.
 type notice struct {
@@ -56,32 +56,35 @@ func (s *Store) notices(ctx context.Context, kinds ...string) (map[string]map[st
 	return rows, err
 }
 
-// Notices returns the pauses, and what has been advertised and has not expired.
+// Notices returns the pauses, and what has been advertised.
 func (s *Store) Notices(ctx context.Context) (Notices, error) {
 	rows, err := s.notices(ctx, kindPause, kindHandler)
-	n := Notices{Paused: slices.Collect(maps.Keys(rows[kindPause])), Handlers: Queues{}}
+	n := Notices{Paused: slices.Collect(maps.Keys(rows[kindPause])), Handlers: Queues{}, Former: Queues{}}
 	for name, handler := range rows[kindHandler] {
 		if handler.left > 0 {
 			n.Handlers[name] = handler.detail
+		} else if handler.left > -remembered {
+			n.Former[name] = handler.detail
 		}
 	}
 	return n, err
 }
 
 // Advertise records, for the time of life, the queue that each name is worked in,
-// and removes what has expired. It leaves alone a row that is right and has most
+// and removes what has long expired. It leaves alone a row that is right and has most
 // of its life ahead, so the writes do not grow with the number of processes.
 func (s *Store) Advertise(ctx context.Context, queueOf Queues, life time.Duration) error {
-	return s.keepFresh(ctx, kindHandler, details(queueOf), life)
+	return s.keepFresh(ctx, kindHandler, queueOf, life, remembered)
 }
 
-func (s *Store) keepFresh(ctx context.Context, kind string, wanted details, life time.Duration) error {
+// keepFresh is given the detail of each name, and how long rows are kept past their life.
+func (s *Store) keepFresh(ctx context.Context, kind string, wanted map[string]string, life, kept time.Duration) error {
 	for {
 		rows, err := s.notices(ctx, kind)
 		if err != nil {
 			return err
 		}
-		statements := append(s.refresh(kind, wanted, rows[kind], life), s.expire(kind, wanted, rows[kind])...)
+		statements := append(s.refresh(kind, wanted, rows[kind], life), s.expire(kind, wanted, rows[kind], kept)...)
 		if len(statements) == 0 {
 			return nil
 		}
@@ -92,7 +95,7 @@ func (s *Store) keepFresh(ctx context.Context, kind string, wanted details, life
 	}
 }
 
-func (s *Store) refresh(kind string, wanted details, rows map[string]notice, life time.Duration) (statements []dialects.Statement) {
+func (s *Store) refresh(kind string, wanted map[string]string, rows map[string]notice, life time.Duration) (statements []dialects.Statement) {
 	c := s.Control
 	expiry := query.Now().ADD(query.Const(life.Microseconds()))
 	var missing []string
@@ -128,11 +131,11 @@ func (s *Store) refresh(kind string, wanted details, rows map[string]notice, lif
 	return statements
 }
 
-func (s *Store) expire(kind string, wanted details, rows map[string]notice) (statements []dialects.Statement) {
+func (s *Store) expire(kind string, wanted map[string]string, rows map[string]notice, kept time.Duration) (statements []dialects.Statement) {
 	c := s.Control
 	expired := slices.DeleteFunc(slices.Sorted(maps.Keys(rows)), func(name string) bool {
-		_, kept := wanted[name]
-		return kept || rows[name].left > 0
+		_, ours := wanted[name]
+		return ours || rows[name].left > -kept
 	})
 	for chunk := range slices.Chunk(expired, s.traits.Rows) {
 		var args query.Args

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -24,9 +23,6 @@ type Lease struct {
 	ExpiredBefore int64
 }
 
-// Cursor is a place among a name's ready entries.
-type Cursor struct{ RunAt, Seq int64 }
-
 type claimStatements struct {
 	scan, byID taker
 	load       *query.Template
@@ -36,7 +32,7 @@ func (s *Store) renderClaims() claimStatements {
 	e := s.Entries
 	const token, holder, lease, expiredBefore, own query.Arg = 0, 1, 2, 3, 4
 	// A token that is still there was never given back: its lease was lost.
-	losses := jet.IntExp(jet.CASE().WHEN(e.Token.EQ(query.Const(0))).THEN(e.Losses).ELSE(e.Losses.ADD(query.Const(1))))
+	losses := ifElse(e.Token.EQ(query.Const(0)), e.Losses, e.Losses.ADD(query.Const(1)))
 	size := jet.IntExp(jet.Func("length", e.Payload))
 	small := size.LT_EQ(query.Const(MaxInlinePayload))
 	take := query.Take{
@@ -102,7 +98,7 @@ func (s *Store) claim(ctx context.Context, t taker, lease Lease, own ...any) ([]
 		return nil, err
 	}
 	s.noteHeld(ids, lease.For, len(ids)/8) // for 32 more such claims
-	slices.SortFunc(rows, func(a, b *Row) int { return cmp.Or(cmp.Compare(a.RunAt, b.RunAt), cmp.Compare(a.ID.Seq, b.ID.Seq)) })
+	slices.SortFunc(rows, func(a, b *Row) int { return a.cursor().compare(b.cursor()) })
 	return rows, nil
 }
 

@@ -58,7 +58,7 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 		GroupBy: []jet.GroupByClause{e.Name, line},
 		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID)), Limit: args.Int(int64(limit)),
 	}
-	if list.From, list.Where = s.where(f, &args); f.Name == "" && len(f.IDs) == 0 {
+	if list.From, list.Where = s.whereAfter(f, &args); f.Name == "" && len(f.IDs) == 0 {
 		among, dense, err := s.deadSpan(ctx)
 		if err != nil {
 			return nil, err

@@ -17,12 +17,12 @@ type Filter struct {
 	// Error is the first line of the last error.
 	Error string
 	IDs   []ID
-	// After leaves out the entries up to this sequence number.
-	After int64
+	// After, unless its Seq is 0, leaves out the entries up to this place in the order of List.
+	After Cursor
 	// OmitPayload is for List, and Progress for Revive and Discard, which tell it of each batch.
 	OmitPayload bool
 	Progress    func(changed int64)
-	// Known is from [Store.Queues].
+	// Known is from [Notices.Queues].
 	Known Queues
 }
 
@@ -66,7 +66,7 @@ func (s *Store) inState(state listener.State) jet.BoolExpression {
 	return jet.AND(all...)
 }
 
-// where returns the table that f is about, and its conditions.
+// where returns the table that f is about, and its conditions but for After.
 func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpression) {
 	e := s.Entries
 	table, id, nonce, name := e.Table, e.ID, e.Nonce, e.Name
@@ -101,7 +101,22 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 		}
 		all = append(all, args.In(id, seqsOf(f.IDs)), args.In(id.ADD(nonce), sums))
 	}
-	return table, jet.AND(append(all, id.GT(args.Int(f.After)))...)
+	return table, jet.AND(append(all, jet.RawBool("TRUE"))...)
+}
+
+// whereAfter is where with After.
+func (s *Store) whereAfter(f Filter, args *query.Args) (query.Table, jet.BoolExpression) {
+	table, where := s.where(f, args)
+	switch e := s.Entries; {
+	case f.After.Seq == 0:
+		return table, where
+	case f.ByTime():
+		return table, where.AND(s.after(e.RunAt, e.ID, args.Int(f.After.RunAt), args.Int(f.After.Seq)))
+	case f.State == listener.Archived:
+		return table, where.AND(s.Archive.ID.GT(args.Int(f.After.Seq)))
+	default:
+		return table, where.AND(e.ID.GT(args.Int(f.After.Seq)))
+	}
 }
 
 // appendEqual adds the condition that text has the value, if there is one.
@@ -127,6 +142,14 @@ func seqsOf(ids []ID) []int64 {
 	seqs := make([]int64, len(ids))
 	for i, id := range ids {
 		seqs[i] = id.Seq
+	}
+	return seqs
+}
+
+func seqsAt(places []Cursor) []int64 {
+	seqs := make([]int64, len(places))
+	for i, at := range places {
+		seqs[i] = at.Seq
 	}
 	return seqs
 }

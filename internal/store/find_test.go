@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,20 +102,35 @@ func (h *history) check(seen map[listener.State]bool) {
 	assert.Equal(h.t, want, got)
 
 	for _, state := range append(states(), "") {
-		for _, f := range []Filter{{State: state, Name: h.name()}, {State: state, Queue: "q"}} {
-			var want, got []ID
-			for _, l := range all {
-				if (state == "" || l.State == state) && (l.Name == f.Name || l.Queue == f.Queue) {
-					want = append(want, l.ID)
-				}
+		for _, f := range []Filter{{Name: h.name()}, {Queue: "q"}, {Queue: "q", Known: Queues{"filler": "bulk", "a": "q"}}, {OrderKey: "k"}} {
+			f.State = state
+			want := slices.DeleteFunc(slices.Clone(all), func(l Listed) bool {
+				return state != "" && l.State != state || l.Name != f.Name && l.Queue != f.Queue && (f.OrderKey == "" || l.OrderKey != f.OrderKey)
+			})
+			if f.ByTime() {
+				slices.SortStableFunc(want, func(a, b Listed) int { return cmp.Compare(a.RunAt, b.RunAt) })
 			}
-			page, err := operator.List(ctx, f, len(all))
-			require.NoError(h.t, err)
-			for _, l := range page {
-				got = append(got, l.ID)
-			}
-			assert.Equal(h.t, want, got, "%+v", f)
+			assert.Equal(h.t, idsOf(want), idsOf(h.pages(operator, f, 1+h.random.IntN(len(want)+1))), "%+v", f)
 		}
+	}
+}
+
+func idsOf(entries []Listed) (ids []ID) {
+	for _, l := range entries {
+		ids = append(ids, l.ID)
+	}
+	return ids
+}
+
+// pages lists all that f selects, a page at a time.
+func (s *suite) pages(from *Store, f Filter, size int) (all []Listed) {
+	for {
+		page, err := from.List(s.t.Context(), f, size)
+		require.NoError(s.t, err)
+		if all = append(all, page...); len(page) < size {
+			return all
+		}
+		f.After = page[size-1].cursor()
 	}
 }
 
@@ -122,7 +138,6 @@ func TestPagesAndTalliesAgreeWithTheRowsAfterAnyHistory(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
 		h := history{suite: s, random: rand.New(rand.NewPCG(1, 2)), lease: terms()}
 		h.lease.For = time.Hour
-		h.fill(nearRows + 1)
 		seen := map[listener.State]bool{}
 		for range 4 {
 			for range 30 {
@@ -139,18 +154,58 @@ func TestPagesAndTalliesAgreeWithTheRowsAfterAnyHistory(t *testing.T) {
 	})
 }
 
-func TestAPageHasTheLowestIDsInWhateverOrderTheIndexHasThem(t *testing.T) {
+func TestPagesMergeNamesOfAnySizeAndBreakTiesByID(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
-		s.put(drafts(nearRows+1, func(_ int, d *Draft) { d.Name = "filler" }), nil)
-		late := s.put(drafts(2*fewCandidates, func(i int, d *Draft) { d.Delay = time.Hour - time.Duration(i)*time.Millisecond }), nil)
-		for _, state := range []listener.State{listener.Delayed, listener.Due} {
-			page, err := s.List(t.Context(), Filter{State: state, Name: "a"}, 3)
-			require.NoError(t, err)
-			require.Len(t, page, 3)
-			for i, l := range page {
-				assert.Equal(t, late[i].ID, l.ID, state)
+		random, start := rand.New(rand.NewPCG(3, 4)), s.HostClock()+time.Hour.Microseconds()
+		list := s.put(drafts(1500, func(_ int, d *Draft) {
+			name := min(random.IntN(70), random.IntN(70))
+			if random.IntN(2) == 0 {
+				name = 0
 			}
+			d.Name, d.NotBefore = fmt.Sprint(name), start+int64(name%3+random.IntN(3))
+		}), nil)
+		slices.SortStableFunc(list, func(a, b *Draft) int { return cmp.Compare(a.NotBefore, b.NotBefore) })
+		var want []ID
+		for _, d := range list {
+			want = append(want, d.ID)
+		}
+		for _, f := range []Filter{{State: listener.Delayed}, {State: listener.Due}, {Queue: "q"}} {
+			assert.Equal(t, want, idsOf(s.pages(s.Store, f, 140)), "%+v", f)
 			s.ahead = 2 * time.Hour
+			f.After = Cursor{list[999].NotBefore, list[999].ID.Seq}
+			if f.State != listener.Delayed {
+				n, err := s.Count(t.Context(), f)
+				require.NoError(t, err)
+				assert.EqualValues(t, 500, n)
+			}
+		}
+	})
+}
+
+func TestAnEntryThatFailsWhileItIsListedHidesNoOthers(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		var statements int
+		var fail func()
+		config := s.config
+		// The clock is read before each statement, which lets the test act between two.
+		config.ClockOffset = func() time.Duration {
+			if statements--; statements == 0 {
+				fail()
+			}
+			return 0
+		}
+		operator := New(s.db, s.dialect, config)
+		for before := 1; statements <= 0; before++ {
+			name, lease := fmt.Sprint(before), terms()
+			list := s.put(drafts(5, func(_ int, d *Draft) { d.Name = name }), &lease)
+			statements, fail = before, func() {
+				_, err := s.GiveBack(t.Context(), Held{}, []Retry{{ID: list[2].ID.Seq, Token: lease.Token, Delay: time.Hour}})
+				require.NoError(t, err)
+			}
+			listed := idsOf(s.pages(operator, Filter{Name: name}, 3))
+			for _, d := range list {
+				assert.Contains(t, listed, d.ID, "it failed before statement %d", before)
+			}
 		}
 	})
 }
@@ -185,17 +240,18 @@ func TestOneNoteServesManyClaimsAndIsRemovedOnceItHasExpired(t *testing.T) {
 }
 
 func TestTheEntriesOfAnUnknownTaskStayInTheQueuesTheyWereStoredIn(t *testing.T) {
+	const many = 2000
 	conform(t, func(t *testing.T, s *suite) {
-		s.put(drafts(nearRows+10, func(i int, d *Draft) {
-			d.Queue = []string{"old", "new", "new", "new", "old"}[min(max(i-nearRows, 0), 4)]
+		s.put(drafts(many+10, func(i int, d *Draft) {
+			d.Queue = []string{"old", "new", "new", "new", "old"}[min(max(i-many, 0), 4)]
 		}), nil)
 		s.exec("INSERT INTO box (id, nonce, created_at, run_at, name, queue, payload) VALUES (1000000, 1, 0, 0, 'b', 'other', 'x')")
 		for _, c := range []struct {
 			known Queues
 			want  map[string]int64
 		}{
-			{nil, map[string]int64{"old": nearRows + 7, "new": 3, "other": 1}},
-			{Queues{"a": "new"}, map[string]int64{"new": nearRows + 10, "other": 1}},
+			{nil, map[string]int64{"old": many + 7, "new": 3, "other": 1}},
+			{Queues{"a": "new"}, map[string]int64{"new": many + 10, "other": 1}},
 		} {
 			tallies, err := s.Tallies(t.Context(), c.known)
 			require.NoError(t, err)
@@ -205,7 +261,7 @@ func TestTheEntriesOfAnUnknownTaskStayInTheQueuesTheyWereStoredIn(t *testing.T) 
 			}
 			assert.Equal(t, c.want, got)
 			for _, queue := range []string{"old", "new"} {
-				page, err := s.List(t.Context(), Filter{Queue: queue, Known: c.known}, 2*nearRows)
+				page, err := s.List(t.Context(), Filter{Queue: queue, Known: c.known}, 2*many)
 				require.NoError(t, err)
 				assert.Len(t, page, int(c.want[queue]), queue)
 			}

@@ -31,16 +31,16 @@ func (s *Store) renderReturns() returnStatements {
 	const delay, state, charge, text, history query.Arg = 2, 3, 4, 5, 6
 	due := query.Now().ADD(query.Int(delay))
 	// The run ended, so the entry is no longer suspected of ending processes.
-	ended := func(shelf jet.IntegerExpression, more ...jet.ColumnAssigment) []jet.ColumnAssigment {
+	ended := func(shelf int64, more ...jet.ColumnAssigment) []jet.ColumnAssigment {
 		return free(append(more, e.RunAt.SET(due), e.State.SET(query.Int(state)),
-			e.Shelf.SET(shelfIf(query.Int(state).EQ(query.Const(stateDead)), shelfDead, shelf)),
+			e.Shelf.SET(ifElse(query.Int(state).EQ(query.Const(stateDead)), query.Const(shelfDead), onShelf(shelf, due))),
 			e.Attempts.SET(e.Attempts.ADD(query.Int(charge))), e.Losses.SET(zero), e.Crashes.SET(zero))...)
 	}
 	return returnStatements{
 		release: s.renderFenced(0, free(e.State.SET(jet.IntExp(jet.COALESCE(e.OrderHash, query.Const(stateReady)))),
-			e.Shelf.SET(shelfIf(e.OrderHash.IS_NOT_NULL(), shelfParked, e.Shelf)))...),
-		snooze: s.renderFenced(3, ended(due)...),
-		fail:   s.renderFenced(5, ended(zero.SUB(due), e.LastError.SET(query.Text(text)), e.Errors.SET(query.Text(history)))...),
+			e.Shelf.SET(ifElse(e.OrderHash.IS_NOT_NULL(), onShelf(shelfParked, e.RunAt), e.Shelf)))...),
+		snooze: s.renderFenced(3, ended(shelfDelayed)...),
+		fail:   s.renderFenced(5, ended(shelfFailed, e.LastError.SET(query.Text(text)), e.Errors.SET(query.Text(history)))...),
 	}
 }
 

@@ -12,7 +12,7 @@ func holderOf(instance string) int64 { return max(1, hash(instance)>>32) }
 
 // Sign lets other processes tell this one's name from its entries, for the time of life.
 func (s *Store) Sign(ctx context.Context, life time.Duration) error {
-	return s.keepFresh(ctx, kindInstance, details{s.config.Instance: ""}, life)
+	return s.keepFresh(ctx, kindInstance, map[string]string{s.config.Instance: ""}, life, 0)
 }
 
 // holders returns the names of this process and of those that have signed.

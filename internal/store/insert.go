@@ -85,9 +85,9 @@ func (s *Store) renderInsert(shape insertShape) *query.Template {
 	add(e.Payload, query.Blob(row(argPayload)))
 	if shape.timed {
 		due, notBefore := now.ADD(query.Int(row(argDelay))), query.Int(row(argNotBefore))
-		for _, column := range []jet.Column{e.RunAt, e.Shelf} {
-			add(column, jet.CASE().WHEN(notBefore.GT(due)).THEN(notBefore).ELSE(due))
-		}
+		due = ifElse(notBefore.GT(due), notBefore, due)
+		add(e.RunAt, due)
+		add(e.Shelf, onShelf(shelfDelayed, due))
 	} else {
 		add(e.RunAt, now)
 	}
@@ -118,7 +118,7 @@ func (s *Store) bornToken(many bool) jet.IntegerExpression {
 		return token
 	}
 	// Should the step have changed, no fence may match the ids we work out.
-	return jet.IntExp(jet.CASE().WHEN(jet.RawInt(s.traits.IDStep).EQ(query.Const(1))).THEN(token).ELSE(query.Const(-1)))
+	return ifElse(jet.RawInt(s.traits.IDStep).EQ(query.Const(1)), token, query.Const(-1))
 }
 
 func (s *Store) renderRemember() *query.Template {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -20,31 +21,49 @@ type Listed struct {
 // Count returns how many entries f selects.
 func (s *Store) Count(ctx context.Context, f Filter) (n int64, err error) {
 	var args query.Args
-	table, where := s.where(f, &args)
+	table, where := s.whereAfter(f, &args)
 	count := query.Select{From: table, Columns: columns(jet.COUNT(jet.STAR)), Where: where}
 	err = s.Select(ctx, count, args, func(row dialects.Scanner) error { return row.Scan(&n) })
 	return n, err
 }
 
-// List returns up to limit entries, in the order they were stored. It returns
-// fewer only if there are no more.
+// List returns up to limit entries, in the order they were stored or [Filter.ByTime].
+// It returns fewer only if there are no more.
 func (s *Store) List(ctx context.Context, f Filter, limit int) (entries []Listed, err error) {
-	if f.State == listener.Archived || len(f.IDs) > 0 {
+	if f.State == listener.Archived || len(f.IDs) > 0 || limit == 0 {
 		return s.listAmong(ctx, f, nil, limit)
 	}
-	// An entry that was found may be gone, or no longer match, when it is read.
-	for wanted := limit; wanted > 0; wanted = limit - len(entries) {
-		ids, err := s.find(ctx, f, wanted)
-		if err != nil || len(ids) == 0 {
-			return entries, err
-		}
-		read, err := s.listAmong(ctx, f, ids, wanted)
-		if entries = append(entries, read...); err != nil || len(ids) < wanted {
-			return entries, err
-		}
-		f.After = ids[len(ids)-1]
+	find := s.findByID
+	if f.ByTime() {
+		find = s.findByTime
 	}
-	return entries, nil
+	next, err := find(ctx, f)
+	// An entry that was found may be gone, or no longer match, when it is read.
+	for wanted := limit; err == nil && wanted > 0; wanted = limit - len(entries) {
+		found, err := next(ctx, wanted)
+		if err != nil || len(found) == 0 {
+			return entries, err
+		}
+		read, err := s.listAmong(ctx, f, seqsAt(found), wanted)
+		if f.ByTime() {
+			read = inPlace(read, found)
+		}
+		if entries = append(entries, read...); err != nil || len(found) < wanted {
+			return entries, err
+		}
+	}
+	return entries, err
+}
+
+// inPlace sorts entries by time. It drops those whose time has changed since
+// they were found, as a next page that began there would skip others.
+func inPlace(entries []Listed, found []Cursor) []Listed {
+	entries = slices.DeleteFunc(entries, func(l Listed) bool {
+		_, still := slices.BinarySearchFunc(found, l.cursor(), Cursor.compare)
+		return !still
+	})
+	slices.SortFunc(entries, func(a, b Listed) int { return a.cursor().compare(b.cursor()) })
+	return entries
 }
 
 // listAmong reads the entries that f selects, among ids if there are any.
@@ -52,7 +71,7 @@ func (s *Store) listAmong(ctx context.Context, f Filter, ids []int64, limit int)
 	var args query.Args
 	e, a := s.Entries, s.Archive
 	list := query.Select{Index: query.Primary, Limit: args.Int(int64(limit)), OrderBy: orderBy(e.ID)}
-	if list.From, list.Where = s.where(f, &args); len(ids) > 0 {
+	if list.From, list.Where = s.whereAfter(f, &args); len(ids) > 0 {
 		list.Where = args.In(e.ID, ids).AND(opaque(list.Where))
 	}
 	list.Columns = columns(e.ID, e.Nonce, e.CreatedAt, e.RunAt, e.Attempts, s.stateOf(query.Now()), e.Holder,

@@ -15,29 +15,29 @@ const namesPage = 50
 
 // names returns, in order, the names that have entries. It adds the known ones,
 // whose entries may be moving between the indexes.
-func (s *Store) names(ctx context.Context, known Queues) (names []string, err error) {
-	names = slices.Collect(maps.Keys(known))
+func (s *Store) names(ctx context.Context, known Queues) ([]string, error) {
+	names := slices.Collect(maps.Keys(known))
 	for _, r := range s.everywhere() {
-		if err == nil {
-			err = s.skipThroughNames(ctx, r, &names)
+		if err := s.skipThroughNames(ctx, r, &names); err != nil {
+			return nil, err
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names), err
+	return slices.Compact(names), nil
 }
 
 func (s *Store) skipThroughNames(ctx context.Context, r route, names *[]string) error {
 	e := s.Entries
 	next := s.compile(query.Select{
 		From: e.Table, Index: r.index, Columns: columns(e.Name), Where: r.where.AND(e.Name.GT(query.Text(query.Arg(0)))),
-		OrderBy: r.order(false), Limit: query.Const(namesPage),
+		OrderBy: orderBy(e.Name, r.key), Limit: query.Const(namesPage),
 	})
 	for last := ""; ; {
 		var page []string
 		if err := s.read(ctx, nil, s.query(next, collect(&page), last)); err != nil {
 			return err
 		}
-		if *names = append(*names, page...); len(page) < namesPage {
+		if *names = append(*names, slices.Compact(slices.Clone(page))...); len(page) < namesPage {
 			return nil
 		}
 		last = page[namesPage-1]

@@ -27,13 +27,13 @@ func (s *Store) renderOrders() orderStatements {
 		}),
 		lock: s.compile(query.LockBuckets{Table: e.Table}),
 		fronts: s.compile(query.Each{
-			Select: query.Select{
+			Members: query.All{{
 				From: e.Table, Index: query.Ordered,
 				Columns: place,
 				// Given an equality, a planner that sees one big key would scan by id.
 				Where:   s.after(e.OrderHash, e.ID, key, query.Int(query.PerRow(1))).AND(e.OrderHash.LT_EQ(key)),
 				OrderBy: orderBy(e.OrderHash, e.ID), Limit: query.Int(query.PerRow(2)),
-			},
+			}},
 		}),
 		parked: s.compile(s.selectParked(query.Int(query.Arg(0)), parkedPage)),
 		unpark: s.renderTaker(query.Take{

@@ -40,11 +40,11 @@ func (s *Store) renderProbe() *query.Template {
 		return from
 	}
 	return s.compile(query.Each{
-		Select: query.Select{
+		Members: query.All{{
 			From: e.Table, Index: query.Ready, Columns: columns(query.Const(factNext), e.Name, e.RunAt),
 			Where:   jet.AND(s.ready(), e.Name.EQ(query.Text(query.PerRow(0))), e.RunAt.GT_EQ(query.Int(query.Arg(1))), s.unheld()),
 			OrderBy: orderBy(e.RunAt), Limit: query.Const(1),
-		},
+		}},
 		Also: []query.Select{
 			{Columns: columns(query.Const(factNow), none, query.Now())},
 			{From: c.Table, Columns: columns(query.Const(factPaused), c.Name, zero), Where: c.Kind.EQ(query.Word(kindPause))},

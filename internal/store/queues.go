@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"maps"
 	"strings"
 
@@ -15,13 +14,12 @@ import (
 // new queue. The one stored with an entry counts only if its name is not known.
 type Queues map[string]string
 
-// Queues adds to the names that this process has handlers for those that live ones work.
-func (s *Store) Queues(ctx context.Context, own Queues) (Queues, error) {
-	notices, err := s.Notices(ctx)
-	known := Queues{}
+// Queues goes by live processes, then by this one's handlers, then by where a name was last worked.
+func (n Notices) Queues(own Queues) Queues {
+	known := maps.Clone(n.Former)
 	maps.Copy(known, own)
-	maps.Copy(known, notices.Handlers)
-	return known, err
+	maps.Copy(known, n.Handlers)
+	return known
 }
 
 // of returns an entry's queue.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -17,79 +16,93 @@ import (
 func (s *Store) Revive(ctx context.Context, f Filter) error {
 	e := s.Entries
 	ifDead := func(value int64, column jet.ColumnInteger) jet.ColumnAssigment {
-		return column.SET(jet.IntExp(jet.CASE().WHEN(e.State.EQ(query.Const(stateDead))).THEN(query.Const(value)).ELSE(column)))
+		return column.SET(ifElse(e.State.EQ(query.Const(stateDead)), query.Const(value), column))
 	}
-	shelf := e.Shelf.SET(shelfIf(e.State.GT(query.Const(stateReady)), shelfParked, query.Const(shelfPlain)))
+	shelf := e.Shelf.SET(ifElse(e.State.GT(query.Const(stateReady)), onShelf(shelfParked, query.Now()), query.Const(shelfPlain)))
 	// MySQL assigns from left to right, so attempts must come before state.
-	return s.changeAll(ctx, f, assign(ifDead(0, e.Attempts), ifDead(stateReady, e.State), e.RunAt.SET(query.Now()), shelf))
-}
-
-// Discard deletes the entries that f selects, but for held ones.
-func (s *Store) Discard(ctx context.Context, f Filter) error {
-	return s.changeAll(ctx, f, nil)
-}
-
-// changeAll updates or deletes in batches, so that no lock is held for long. It
-// leaves the entries that are stored meanwhile, or a busy queue would keep it going.
-func (s *Store) changeAll(ctx context.Context, f Filter, set []jet.ColumnAssigment) error {
-	_, last, _, err := s.extent(ctx)
+	set := assign(ifDead(0, e.Attempts), ifDead(stateReady, e.State), e.RunAt.SET(query.Now()), shelf)
+	batches, err := s.batches(ctx, f)
 	if err != nil {
 		return err
 	}
-	for {
-		ids, err := s.find(ctx, f, s.traits.Rows)
-		ids = slices.DeleteFunc(ids, func(id int64) bool { return id > last })
-		if err != nil || len(ids) == 0 {
-			return err
-		}
-		n, err := s.changePage(ctx, f, ids, set)
+	return s.changeAll(ctx, f, batches, set)
+}
+
+// Discard deletes the entries that f selects, but for held ones. It begins with
+// the newest: once the entry that blocks a key has gone, the rest would run.
+func (s *Store) Discard(ctx context.Context, f Filter) error {
+	batches, err := s.batches(ctx, f)
+	if err != nil {
+		return err
+	}
+	slices.Reverse(batches)
+	return s.changeAll(ctx, f, batches, nil)
+}
+
+// batches returns the ids that f selects, in order. It leaves out the entries
+// that are stored meanwhile, or a busy queue would keep it going.
+func (s *Store) batches(ctx context.Context, f Filter) (batches [][]int64, err error) {
+	_, last, _, err := s.extent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	next, err := s.findByID(ctx, f)
+	for full := true; full && err == nil; {
+		var found []Cursor
+		found, err = next(ctx, s.traits.Rows)
+		ids := slices.DeleteFunc(seqsAt(found), func(id int64) bool { return id > last })
+		batches, full = append(batches, ids), len(ids) == s.traits.Rows
+	}
+	return batches, err
+}
+
+// changeAll updates or deletes a batch at a time, so that no lock is held for long.
+func (s *Store) changeAll(ctx context.Context, f Filter, batches [][]int64, set []jet.ColumnAssigment) error {
+	for _, ids := range batches {
+		n, err := s.changeBatch(ctx, f, ids, set)
 		if n > 0 && f.Progress != nil {
 			f.Progress(n)
 		}
-		if err != nil || len(ids) < s.traits.Rows {
+		if err != nil {
 			return err
 		}
-		f.After = ids[len(ids)-1]
 	}
+	return nil
 }
 
-func (s *Store) changePage(ctx context.Context, f Filter, ids []int64, set []jet.ColumnAssigment) (total int64, err error) {
+func (s *Store) changeBatch(ctx context.Context, f Filter, ids []int64, set []jet.ColumnAssigment) (total int64, err error) {
 	e, zero := s.Entries, query.Const(0)
-	left := make(map[int64]bool, len(ids))
-	for _, id := range ids {
-		left[id] = true
-	}
+	var keys, uniques []int64
 	// A worker's scan locks rows for an instant, so those passed over get more tries.
-	for pause := time.Millisecond; ; pause *= 4 {
+	for pause := time.Duration(0); len(ids) > 0 && pause < 50*time.Millisecond && err == nil; pause = max(4*pause, time.Millisecond) {
+		time.Sleep(pause)
 		var args query.Args
 		_, where := s.where(f, &args)
-		ids := slices.Collect(maps.Keys(left))
-		take := query.Take{Key: e.ID, Set: set, Select: query.Select{
+		free := query.Select{
 			From: e.Table, Index: query.Primary, Where: jet.AND(args.In(e.ID, ids), opaque(where.AND(s.unheld()))),
 			Columns: columns(e.ID, jet.COALESCE(e.OrderHash, zero), jet.COALESCE(e.UniqueHash, zero)),
-		}}
-		var keys, uniques []int64
-		err := s.take(ctx, nil, taking{s.renderTaker(take, len(args)), args, func(row dialects.Scanner) (int64, error) {
+		}
+		taken := map[int64]bool{}
+		err = s.take(ctx, nil, taking{s.renderTaker(query.Take{Key: e.ID, Set: set, Select: free}, len(args)), args, func(row dialects.Scanner) (int64, error) {
 			var id, key, unique int64
 			err := row.Scan(&id, &key, &unique)
-			delete(left, id)
-			keys, uniques = appendSet(keys, key), appendSet(uniques, unique)
+			taken[id], keys, uniques = true, appendSet(keys, key), appendSet(uniques, unique)
 			return id, err
 		}})
 		if err != nil {
 			return total, err
 		}
-		total += int64(len(ids) - len(left))
-		if set == nil {
-			if err := s.afterDiscard(ctx, keys, uniques); err != nil {
-				return total, err
-			}
+		if total += int64(len(taken)); len(taken) == len(ids) {
+			break
 		}
-		if len(left) == 0 || pause > 50*time.Millisecond {
-			return total, nil
-		}
-		time.Sleep(pause)
+		free.Columns, ids = columns(e.ID), nil
+		err = s.Select(ctx, free, args, collect(&ids))
+		ids = slices.DeleteFunc(ids, func(id int64) bool { return taken[id] })
 	}
+	if err == nil && set == nil {
+		err = s.afterDiscard(ctx, keys, uniques)
+	}
+	return total, err
 }
 
 // afterDiscard does what a worker does after a completion. If it is cut short,

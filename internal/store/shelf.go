@@ -4,81 +4,74 @@ import (
 	jet "github.com/go-jet/jet/v2/mysql"
 
 	"github.com/jetoutbox/outbox/internal/query"
+	"github.com/jetoutbox/outbox/listener"
 )
 
 // The shelf column files an entry for operators, in an index by name, shelf and
-// id. Every change of state keeps it in step, and no claim reads it. Besides the values below it is
-// the due time of a delayed entry, and minus that of one whose last run failed.
-// So each state is a few ranges of the index, and those below are in id order.
+// id. Every change of state keeps it in step, and no claim reads it.
 const (
 	// shelfPlain is for an entry that was due when it was last written. That is
 	// most, so a database with partial indexes leaves these out.
-	shelfPlain  = 0
-	shelfParked = 1
-	shelfDead   = 2
+	shelfPlain = 0
+	shelfDead  = 1
+	// The others have their due time added, which is at most maxTime.
+	shelfFailed  = -maxTime - 2
+	shelfDelayed = 0
+	shelfParked  = maxTime + 2
+
+	maxTime = 1<<60 - 2
 )
 
-// shelfIf is the given shelf where condition holds.
-func shelfIf(condition jet.BoolExpression, shelf int64, otherwise jet.IntegerExpression) jet.IntegerExpression {
-	return jet.IntExp(jet.CASE().WHEN(condition).THEN(query.Const(shelf)).ELSE(otherwise))
+func onShelf(shelf int64, due jet.IntegerExpression) jet.IntegerExpression {
+	return due.ADD(query.Const(shelf))
 }
 
-// route is a range of an index.
+func ifElse(condition jet.BoolExpression, then, otherwise jet.IntegerExpression) jet.IntegerExpression {
+	return jet.IntExp(jet.CASE().WHEN(condition).THEN(then).ELSE(otherwise))
+}
+
+// route is a range of an index that has one name's entries by key, and then by id.
+// An entry's key is base plus its due time, up to until; or base alone, if until is 0.
 type route struct {
 	index query.Index
 	where jet.BoolExpression
-	// columns begin the index. Asking for their order keeps PostgreSQL's planner on it.
-	columns []jet.Expression
-	// timed is set if it is in order of time, so that its lowest ids may be anywhere.
-	timed bool
-}
-
-func (r route) order(backwards bool) (order []jet.OrderByClause) {
-	for _, column := range r.columns {
-		if backwards {
-			order = append(order, column.DESC())
-		} else {
-			order = append(order, column)
-		}
-	}
-	return order
+	key   jet.ColumnInteger
+	base  jet.IntegerExpression
+	until int64
 }
 
 // shelved repeats the condition of the partial index, for SQLite to see.
-func (s *Store) shelved(conditions ...jet.BoolExpression) route {
-	e := s.Entries
+func (s *Store) shelved(shelf, until int64) route {
+	r := route{query.Shelved, jet.RawBool("TRUE"), s.Entries.Shelf, query.Const(shelf), until}
 	if s.traits.Partial {
-		conditions = append(conditions, e.Shelf.NOT_EQ(query.Const(shelfPlain)))
+		r.where = r.key.NOT_EQ(query.Const(shelfPlain))
 	}
-	return route{query.Shelved, jet.AND(append(conditions, jet.RawBool("TRUE"))...), columns(e.Name, e.Shelf), false}
-}
-
-func (s *Store) onShelf(shelf int64) route { return s.shelved(s.Entries.Shelf.EQ(query.Const(shelf))) }
-
-func (s *Store) between(low, high int64, args *query.Args) route {
-	r := s.shelved(s.Entries.Shelf.BETWEEN(args.Int(low), args.Int(high)))
-	r.timed = true
 	return r
 }
 
-// plain holds the plain entries, and perhaps others whose time has come.
-func (s *Store) plain(now int64, args *query.Args) route {
-	if !s.traits.Partial {
-		return s.onShelf(shelfPlain)
-	}
-	r := s.readyRoute()
-	r.where = r.where.AND(s.Entries.RunAt.LT_EQ(args.Int(now)))
-	return r
+func (s *Store) readyUntil(until int64) route {
+	return route{query.Ready, s.ready(), s.Entries.RunAt, query.Const(0), until}
 }
 
-func (s *Store) readyRoute() route {
-	return route{query.Ready, s.ready(), columns(s.Entries.Name, s.Entries.RunAt), true}
-}
-
-// everywhere is routes that begin with the name, and together hold all entries.
+// everywhere is routes whose indexes begin with the name, and together hold all entries.
 func (s *Store) everywhere() []route {
 	if !s.traits.Partial {
-		return []route{s.shelved()}
+		return []route{s.shelved(0, 0)}
 	}
-	return []route{s.shelved(), s.readyRoute()}
+	return []route{s.shelved(0, 0), s.readyUntil(0)}
+}
+
+// byTime returns routes that hold all entries in a state, or in any, and the time after which they are due.
+func (s *Store) byTime(state listener.State, now int64) (routes []route, after int64) {
+	switch state {
+	case listener.Delayed:
+		return []route{s.shelved(shelfDelayed, maxTime)}, now
+	case listener.Retrying:
+		return []route{s.shelved(shelfFailed, maxTime)}, now
+	case listener.Due:
+		return []route{s.readyUntil(now), s.shelved(shelfParked, now)}, -1
+	default:
+		dead := route{query.Aside, s.dead(), s.Entries.RunAt, query.Const(0), maxTime}
+		return []route{s.readyUntil(maxTime), s.shelved(shelfParked, maxTime), dead}, -1
+	}
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/jetoutbox/outbox/listener"
 )
 
+// fewRows is how many rows of unknown names are looked up one by one.
+const fewRows = 4000
+
 // nameCount is what the indexes say of one name.
 type nameCount struct {
 	waiting, future, retrying, dead int64
@@ -56,11 +59,12 @@ func (c census) countNames(ctx context.Context, names []string, blocks []int64) 
 		}
 	}
 	all, first, now := jet.COUNT(jet.STAR), jet.MIN(e.RunAt), args.Int(c.now)
-	retrying := c.stateRoutes(listener.Retrying, c.now, &args)[0]
+	failed := c.shelved(shelfFailed, maxTime)
+	retrying := failed.where.AND(e.Shelf.BETWEEN(args.Int(shelfFailed+c.now+1), query.Const(shelfFailed+maxTime)))
 	count := query.All{
 		member(query.Ready, c.ready(), nil, zero, all, first, jet.COUNT(jet.CASE().WHEN(e.RunAt.GT(now)).THEN(zero)), zero),
 		member(query.Aside, c.aside(), []jet.GroupByClause{e.State}, e.State, all, first, zero, zero),
-		member(retrying.index, retrying.where.AND(c.named(names, &args)), nil, zero, zero, now, zero, all),
+		member(failed.index, retrying.AND(c.named(names, &args)), nil, zero, zero, now, zero, all),
 	}
 	counts := map[string]nameCount{}
 	err := c.Select(ctx, count, args, func(row dialects.Scanner) error {
@@ -103,7 +107,7 @@ func (c census) place(ctx context.Context, names []string) (Queues, error) {
 	for _, r := range c.everywhere() {
 		all = append(all, query.Select{
 			From: e.Table, Index: r.index, Columns: columns(e.Name, e.Queue),
-			Where: r.where.AND(oneOf(e.Name, unknown, &args)), OrderBy: r.order(false), Limit: query.Const(fewCandidates),
+			Where: r.where.AND(oneOf(e.Name, unknown, &args)), OrderBy: orderBy(e.Name, r.key), Limit: query.Const(fewRows),
 		})
 	}
 	rows, moved := 0, false
@@ -114,7 +118,7 @@ func (c census) place(ctx context.Context, names []string) (Queues, error) {
 		queues[name] = queue
 		return err
 	}, args...))
-	if err != nil || moved || rows >= fewCandidates {
+	if err != nil || moved || rows >= fewRows {
 		return nil, err
 	}
 	return queues, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jetoutbox/outbox/internal/cached"
+	"github.com/jetoutbox/outbox/internal/cursor"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
@@ -82,14 +83,16 @@ func (h *handler) blockedKeys(ctx context.Context, _ url.Values) (page, error) {
 
 func (h *handler) entries(ctx context.Context, query url.Values) (page, error) {
 	f := readFilter(query)
-	f.After = jetoutbox.Entry{ID: query.Get("after"), Table: query.Get("table")}
-	f.Limit, f.OmitPayload = pageSize+1, true
+	after, err := cursor.Parse(query.Get("after"))
+	if err != nil {
+		return page{}, refusal{http.StatusBadRequest, "The link to this page is incomplete. Start again from the first page."}
+	}
+	f.After, f.Limit, f.OmitPayload = after, pageSize+1, true
 	entries, err := h.outbox.List(ctx, f)
 	var next string
 	if len(entries) > pageSize {
 		entries = entries[:pageSize]
-		last := entries[pageSize-1]
-		next = filterLink(f, "view", "entries", "after", last.ID, "table", last.Table)
+		next = filterLink(f, "view", "entries", "after", cursor.After(entries[pageSize-1]))
 	}
 	return page{Template: "entries", Section: "entries", Title: "Entries", Data: struct {
 		Filter  jetoutbox.Filter

@@ -80,31 +80,32 @@ CREATE TABLE "jetoutbox_control" (
 INSERT INTO "jetoutbox_control" (kind, name, amount) VALUES ('version', '', 1);
 
 INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, shelf, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 275910813315388, 1798762200029039, 1798762200050394, -1, 0, 0, 2, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.040434Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(3, 232615122084501, 1798762200029598, 1798769400050510, 0, 0, 0, -1798769400050510, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.040451Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(4, 256628178675162, 1798762200029834, 1798769400050590, 0, 0, 0, -1798769400050590, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.043089Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(5, 239578209952151, 1798762200030710, 1798762200030843, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(6, 210358583056060, 1798762200031017, 1798762200031153, 3799330469309113781, 0, 0, 1, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(7, 160821561625459, 1798762200054297, 1798762200056128, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
-(8, 160821561625459, 1798762200054297, 1798762200056128, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
-(9, 250668656367816, 1798762200065403, 1798762200066499, 0, 1879928011371187563, 1798762275016892, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(10, 277461938194843, 1798762200067001, 1798762200067345, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(11, 221868162889657, 1798762200067557, 1798762200067927, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(12, 181418558847763, 1798762200068754, 1798762200069132, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(13, 200358654925837, 1798762200069349, 1798769400070074, 0, 0, 0, 1798769400070074, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(14, 214966091565778, 1798762200070273, 1798762200070455, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(2, 279878598257592, 1798762200034398, 1798762200059484, -1, 0, 0, 1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.04991Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(3, 180497999950129, 1798762200035940, 1798769400059572, 0, 0, 0, -1151122735206787404, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.049952Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(4, 177868489475054, 1798762200036429, 1798769400059640, 0, 0, 0, -1151122735206787336, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.051074Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(5, 195718236482365, 1798762200037906, 1798762200038207, 3799330469309113781, 0, 0, 1154720266806885183, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(6, 167147224589427, 1798762200038416, 1798762200038916, 3799330469309113781, 0, 0, 1154720266806885892, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(7, 247497049449724, 1798762200065281, 1798762200066364, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
+(8, 247497049449724, 1798762200065281, 1798762200066364, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
+(9, 178551749220744, 1798762200076161, 1798762200077641, 0, 1031302979595197712, 1798762275029317, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(10, 225069222376440, 1798762200078180, 1798762200078534, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(11, 212226774271588, 1798762200078825, 1798762200079270, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(12, 236349839221917, 1798762200080167, 1798762200080663, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(13, 269737608774554, 1798762200080955, 1798769400081917, 0, 0, 0, 1798769400081917, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(14, 213094962512601, 1798762200082209, 1798762200082455, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000051985, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000060619, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 197738515989075, 1798762200027832, 1798762200047839, 1798848600047839, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(1, 228991697431800, 1798762200032982, 1798762200057399, 1798848600057399, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_control (kind, name, amount, detail) VALUES
-('block', '-1 255 1b4303efb3ecc588', 1798762290021145, ''),
-('instance', 'v1', 1798765800039120, ''),
-('pause', 'paused', 1798762200057404, ''),
-('tick', 'hourly', 1798762200027095, '');
+('block', '-1 255 f10007970f26130', 1798762290030295, ''),
+('handler', 'slow', 1798762440017864, 'slow'),
+('instance', 'v1', 1798765800047143, ''),
+('pause', 'paused', 1798762200067549, ''),
+('tick', 'hourly', 1798762200031985, '');
 
 SELECT setval(pg_get_serial_sequence('jetoutbox', 'id'), max(id)) FROM jetoutbox;
