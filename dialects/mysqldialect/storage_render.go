@@ -41,6 +41,11 @@ func (s storage) Render(spec query.Spec) string {
 		return force(query.BuildSelect(builder, q), q.Index)
 	case query.Each:
 		return query.Unrolled(s, "", q)
+	case query.Distinct:
+		// Grouping by an index's first columns makes it a loose index scan.
+		in := q.In[0]
+		in.Columns, in.GroupBy, in.OrderBy = []jet.Expression{q.Name, q.Then}, []jet.GroupByClause{q.Name, q.Then}, nil
+		return s.Render(in)
 	case query.All:
 		return query.Union(s, "", q)
 	case query.Insert:

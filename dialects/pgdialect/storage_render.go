@@ -27,6 +27,8 @@ func (s storage) Render(spec query.Spec) string {
 	case query.Each:
 		inner, rows := unnest(s.Render(q.Members))
 		return query.Union(s, "", q.Also, "SELECT q.* FROM "+rows+", LATERAL ("+inner+") q")
+	case query.Distinct:
+		return query.Skipping(s, q)
 	case query.All:
 		return query.Union(s, "", q)
 	case query.Insert:

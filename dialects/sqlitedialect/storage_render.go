@@ -35,6 +35,8 @@ func (s storage) Render(spec query.Spec) string {
 		return bounded(strings.Replace(query.BuildSelect(builder, q), " AS index_hint", hint, 1))
 	case query.Each:
 		return query.Unrolled(s, member, q)
+	case query.Distinct:
+		return query.Skipping(s, q)
 	case query.All:
 		return query.Union(s, member, q)
 	case query.Insert:
@@ -52,7 +54,9 @@ func (s storage) Render(spec query.Spec) string {
 	case query.Catalog:
 		return "SELECT name FROM pragma_table_info('" + q.Table.Name + "')"
 	case query.After:
-		return query.Bare(jet.SELECT(jet.ROW(q.A, q.B).GT(jet.ROW(q.X, q.Y))))
+		// A rowid has no collation, and without one SQLite seeks by the first column alone.
+		y := jet.CustomExpression(q.Y, jet.Token("COLLATE BINARY"))
+		return query.Bare(jet.SELECT(jet.ROW(q.A, q.B).GT(jet.ROW(q.X, y))))
 	}
 	panic(fmt.Sprintf("sqlitedialect: cannot render %T", spec))
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"fmt"
 	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
@@ -43,6 +44,15 @@ type Each struct{ Members, Also All }
 
 // All returns the results of its members from one statement, and so as of one moment.
 type All []Select
+
+// Distinct returns each Name once that is in some indexes, which begin with it,
+// by skipping from one to the next. Beside it is Then, which follows it in the
+// index, or else "". Only a database without [Traits.Partial] takes a Then, and only one index.
+type Distinct struct {
+	Name, Then jet.ColumnString
+	// In has no columns, and the order of its index.
+	In All
+}
 
 // Insert adds one row for each row of its per-row parameters, or From's rows.
 type Insert struct {
@@ -123,6 +133,7 @@ type After struct{ A, B, X, Y jet.IntegerExpression }
 func (Select) spec()      {}
 func (Each) spec()        {}
 func (All) spec()         {}
+func (Distinct) spec()    {}
 func (Insert) spec()      {}
 func (Update) spec()      {}
 func (Delete) spec()      {}
@@ -145,6 +156,20 @@ func Union(d Dialect, prefix string, all All, chain ...string) string {
 		chain = append(chain, prefix+"("+d.Render(member)+")")
 	}
 	return strings.Join(chain, unionAll)
+}
+
+// Skipping renders a Distinct for a database that does not skip by itself.
+func Skipping(d Dialect, q Distinct) string {
+	var steps, results []string
+	for i, next := range q.In {
+		seen := fmt.Sprint("seen", i)
+		next.Columns, next.Limit = []jet.Expression{q.Name}, Const(1)
+		first := d.Render(next)
+		next.Where = next.Where.AND(q.Name.GT(jet.RawString(seen + ".found")))
+		steps = append(steps, fmt.Sprintf("%[1]s (found) AS (SELECT (%[2]s) UNION ALL SELECT (%[3]s) FROM %[1]s WHERE found IS NOT NULL)", seen, first, d.Render(next)))
+		results = append(results, "SELECT found, '' FROM "+seen+" WHERE found IS NOT NULL")
+	}
+	return "WITH RECURSIVE " + strings.Join(steps, ", ") + " " + strings.Join(results, " UNION ")
 }
 
 // Unrolled renders an Each as a [Union] with a member for each row.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
+	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
 	"github.com/jetoutbox/outbox/listener"
 )
@@ -35,64 +37,109 @@ func (f Filter) ByTime() bool {
 	}
 }
 
-// findByID finds unfinished and dead entries in the order they were stored.
-func (s *Store) findByID(ctx context.Context, f Filter) (finder, error) {
-	f.After.RunAt = 0
-	everything := []span{{0, math.MaxInt64}}
-	switch {
-	case len(f.IDs) > 0:
-		return s.walk(f, everything), nil
-	case f.State == listener.Running:
-		first, last, _, err := s.extent(ctx)
-		if err != nil {
-			return nil, err
-		}
-		blocks, err := s.heldBlocks(ctx, max(first, f.After.Seq), last)
-		return s.walk(f, spansOf(blocks, math.MaxInt64)), err
-	case f.UniqueKey != "":
-		return s.mergeByUniqueKey(ctx, f)
-	case f.OrderKey != "":
-		return s.mergeByOrderKey(ctx, f)
-	case f.State == listener.Dead:
-		return s.mergeByName(ctx, f, s.shelved(shelfDead, 0))
-	default:
-		return s.walk(f, everything), nil
-	}
-}
-
-func (s *Store) findByTime(ctx context.Context, f Filter) (finder, error) {
-	now, err := s.DatabaseClock(ctx)
+// find finds unfinished and dead entries, in order of time or else of id.
+func (s *Store) find(ctx context.Context, f Filter, byTime bool) (finder, error) {
+	first, last, now, err := s.extent(ctx)
 	if err != nil {
 		return nil, err
 	}
-	routes, after := s.byTime(f.State, now)
-	if f.After.RunAt = min(f.After.RunAt, maxTime); f.After.Seq == 0 || f.After.RunAt <= after {
-		f.After = Cursor{after, math.MaxInt64}
+	if !byTime {
+		f.After.RunAt = 0
 	}
-	return s.mergeByName(ctx, f, routes...)
+	var candidates finder
+	switch {
+	case byTime:
+		routes, after := s.byTime(f.State, now)
+		if f.After.RunAt = min(f.After.RunAt, maxTime); f.After.Seq == 0 || f.After.RunAt <= after {
+			f.After = Cursor{after, math.MaxInt64}
+		}
+		candidates, err = s.findByName(ctx, f, routes...)
+	case len(f.IDs) > 0:
+		return s.walk(f, false, everyID()), nil
+	case f.State == listener.Running:
+		blocks, err := s.heldBlocks(ctx, max(first, f.After.Seq), last)
+		return s.walk(f, false, spansOf(blocks, math.MaxInt64)...), err
+	case f.UniqueKey+f.OrderKey != "":
+		candidates, err = s.findByKey(ctx, f)
+	case f.State == listener.Dead:
+		candidates, err = s.findByName(ctx, f, s.shelved(shelfDead, 0))
+	default:
+		return s.walk(f, false, everyID()), nil
+	}
+	return s.sift(f, byTime, candidates, (last-first)/denseShare), err
 }
 
-// walk reads the rows in spans of the primary key.
-func (s *Store) walk(f Filter, spans []span) finder {
+// sift keeps the candidates whose rows match. After too many misses it is quicker to read the table.
+func (s *Store) sift(f Filter, byTime bool, candidates finder, misses int64) finder {
+	var matches []Cursor
+	more := true
+	return func(ctx context.Context, limit int) ([]Cursor, error) {
+		for ask := limit; more && len(matches) < limit; ask *= 4 {
+			ask = min(ask, s.traits.Rows)
+			found, err := candidates(ctx, ask)
+			if err != nil {
+				return nil, err
+			}
+			if more = len(found) == ask; more {
+				f.After = found[ask-1]
+			}
+			before := len(found)
+			if found, err = s.matching(ctx, f, found); err != nil {
+				return nil, err
+			}
+			matches = append(matches, found...)
+			if misses -= int64(before - len(found)); misses < -int64(s.traits.Rows) {
+				candidates, misses = s.walk(f, byTime, everyID()), math.MaxInt64
+			}
+		}
+		found := matches[:min(len(matches), limit)]
+		matches = matches[len(found):]
+		return slices.Clip(found), nil
+	}
+}
+
+func (s *Store) matching(ctx context.Context, f Filter, candidates []Cursor) ([]Cursor, error) {
+	if len(candidates) == 0 {
+		return nil, nil
+	}
+	e := s.Entries
+	var args query.Args
+	var ids []int64
+	_, where := s.where(f, &args)
+	check := query.Select{From: e.Table, Index: query.Primary, Columns: columns(e.ID), Where: args.In(e.ID, seqsAt(candidates)).AND(opaque(where))}
+	err := s.read(ctx, nil, s.query(s.compile(check), collect(&ids), args...))
+	slices.Sort(ids)
+	return slices.DeleteFunc(candidates, func(c Cursor) bool { _, ok := slices.BinarySearch(ids, c.Seq); return !ok }), err
+}
+
+func everyID() span { return span{0, math.MaxInt64} }
+
+// walk reads the rows in spans of the primary key. In order of time, each call reads its one span whole.
+func (s *Store) walk(f Filter, byTime bool, spans ...span) finder {
 	e := s.Entries
 	return func(ctx context.Context, limit int) (found []Cursor, err error) {
 		for len(spans) > 0 && len(found) < limit {
 			var args query.Args
-			within := s.within(span{max(spans[0].after, f.After.Seq), spans[0].last}, &args)
-			if len(f.IDs) > 0 {
-				within = within.AND(args.In(e.ID, seqsOf(f.IDs)))
-			}
 			_, where := s.where(f, &args)
-			matches := query.Select{
-				From: e.Table, Index: query.Primary, Columns: columns(e.ID), Where: within.AND(opaque(where)),
-				OrderBy: orderBy(e.ID), Limit: args.Int(int64(limit - len(found))),
+			matches := query.Select{From: e.Table, Index: query.Primary, Limit: args.Int(int64(limit - len(found)))}
+			if sp := spans[0]; byTime {
+				due := e.RunAt.ADD(query.Const(0)) // a sum keeps the planner off the indexes
+				matches.Columns, matches.OrderBy = columns(due, e.ID), orderBy(due, e.ID)
+				matches.Where = opaque(where.AND(s.after(e.RunAt, e.ID, args.Int(f.After.RunAt), args.Int(f.After.Seq))))
+			} else {
+				matches.Columns, matches.OrderBy = columns(query.Const(0), e.ID), orderBy(e.ID)
+				matches.Where = s.within(span{max(sp.after, f.After.Seq), sp.last}, &args).AND(opaque(where))
 			}
-			var ids []int64
-			if err := s.Select(ctx, matches, args, collect(&ids)); err != nil {
-				return nil, err
+			if len(f.IDs) > 0 {
+				matches.Where = matches.Where.AND(args.In(e.ID, seqsOf(f.IDs)))
 			}
-			for _, f.After.Seq = range ids {
+			err := s.Select(ctx, matches, args, func(row dialects.Scanner) error {
+				err := row.Scan(&f.After.RunAt, &f.After.Seq)
 				found = append(found, f.After)
+				return err
+			})
+			if err != nil {
+				return nil, err
 			}
 			if len(found) < limit {
 				spans = spans[1:]

@@ -182,6 +182,21 @@ func TestPagesMergeNamesOfAnySizeAndBreakTiesByID(t *testing.T) {
 	})
 }
 
+func TestRareMatchesAreAllFoundThoughTheSearchTurnsToTheTable(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		start := s.HostClock() + time.Hour.Microseconds()
+		list := s.put(drafts(9000, func(i int, d *Draft) { d.OrderKey, d.NotBefore = "k", start-int64(i) }), nil)
+		var want []ID
+		for _, i := range []int{0, 1, 4000, 4001, 4002, 8999} {
+			s.exec(fmt.Sprint("UPDATE box SET last_error = 'rare' WHERE id = ", list[i].ID.Seq))
+			want = append(want, list[i].ID)
+		}
+		assert.Equal(t, want, idsOf(s.pages(s.Store, Filter{OrderKey: "k", Error: "rare"}, 4)))
+		slices.Reverse(want)
+		assert.Equal(t, want, idsOf(s.pages(s.Store, Filter{Name: "a", Error: "rare"}, 4)))
+	})
+}
+
 func TestAnEntryThatFailsWhileItIsListedHidesNoOthers(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
 		var statements int

@@ -33,11 +33,7 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) (entries []Listed
 	if f.State == listener.Archived || len(f.IDs) > 0 || limit == 0 {
 		return s.listAmong(ctx, f, nil, limit)
 	}
-	find := s.findByID
-	if f.ByTime() {
-		find = s.findByTime
-	}
-	next, err := find(ctx, f)
+	next, err := s.find(ctx, f, f.ByTime())
 	// An entry that was found may be gone, or no longer match, when it is read.
 	for wanted := limit; err == nil && wanted > 0; wanted = limit - len(entries) {
 		found, err := next(ctx, wanted)

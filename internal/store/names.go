@@ -7,47 +7,48 @@ import (
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
+	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
 )
 
-// namesPage is how many index rows are read before skipping to the next name.
-const namesPage = 50
+// storedNames has the names that have entries and, where an index tells, the queues that those were stored with.
+type storedNames map[string][]string
 
-// names returns, in order, the names that have entries. It adds the known ones,
-// whose entries may be moving between the indexes.
-func (s *Store) names(ctx context.Context, known Queues) ([]string, error) {
-	names := slices.Collect(maps.Keys(known))
-	for _, r := range s.everywhere() {
-		if err := s.skipThroughNames(ctx, r, &names); err != nil {
-			return nil, err
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
-}
-
-func (s *Store) skipThroughNames(ctx context.Context, r route, names *[]string) error {
+// names is one statement, as entries move between the indexes.
+func (s *Store) names(ctx context.Context) (storedNames, error) {
 	e := s.Entries
-	next := s.compile(query.Select{
-		From: e.Table, Index: r.index, Columns: columns(e.Name), Where: r.where.AND(e.Name.GT(query.Text(query.Arg(0)))),
-		OrderBy: orderBy(e.Name, r.key), Limit: query.Const(namesPage),
-	})
-	for last := ""; ; {
-		var page []string
-		if err := s.read(ctx, nil, s.query(next, collect(&page), last)); err != nil {
-			return err
-		}
-		if *names = append(*names, slices.Compact(slices.Clone(page))...); len(page) < namesPage {
-			return nil
-		}
-		last = page[namesPage-1]
+	distinct := query.Distinct{Name: e.Name}
+	for _, r := range s.everywhere() {
+		distinct.In = append(distinct.In, query.Select{From: e.Table, Index: r.index, Where: r.where, OrderBy: orderBy(e.Name, r.key)})
 	}
+	if s.shelvesByQueue() {
+		distinct.Then = e.Queue
+	}
+	names := storedNames{}
+	err := s.read(ctx, nil, s.query(s.compile(distinct), func(row dialects.Scanner) error {
+		var name, queue string
+		err := row.Scan(&name, &queue)
+		names[name] = append(names[name], queue)
+		return err
+	}))
+	return names, err
 }
 
-// named narrows an index that begins with the name to one range for each, unless they are too many.
-func (s *Store) named(names []string, args *query.Args) jet.BoolExpression {
-	if len(names) > s.traits.Rows {
+// shelvesByQueue reports whether the queue follows the name in the index of shelves.
+// That is of use only where the index has every entry.
+func (s *Store) shelvesByQueue() bool { return !s.traits.Partial }
+
+// among narrows the index of shelves to one range for each name, unless they are too many.
+func (s *Store) among(stored storedNames, args *query.Args) jet.BoolExpression {
+	e, ranges := s.Entries, []jet.BoolExpression{jet.RawBool("FALSE")}
+	if len(stored) > s.traits.Rows {
 		return jet.RawBool("TRUE")
 	}
-	return oneOf(s.Entries.Name, names, args)
+	if !s.shelvesByQueue() {
+		return oneOf(e.Name, slices.Collect(maps.Keys(stored)), args)
+	}
+	for name, queues := range stored {
+		ranges = append(ranges, e.Name.EQ(args.Text(name)).AND(oneOf(e.Queue, queues, args)))
+	}
+	return jet.OR(ranges...)
 }

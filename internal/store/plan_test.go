@@ -64,6 +64,13 @@ func TestStartingRetentionReadsOnlyTheKeysNamed(t *testing.T) {
 	})
 }
 
+func TestSQLiteSeeksWithinEntriesThatAreDueAtOneInstant(t *testing.T) {
+	t.Parallel()
+	s, l := newSuite(t, testdb.New(t, testdb.SQLite)), terms()
+	assert.Contains(t, s.explain(s.bind(s.claims.scan.pick, l.Token, s.holder, int64(1), l.ExpiredBefore, "a", int64(1), int64(1), int64(100))), "(run_at,rowid)>(?,?)")
+	assert.Contains(t, s.explain(s.bind(s.orders.fronts, []int64{1}, []int64{0}, []int64{5})), "(order_hash,rowid)>(?,?)")
+}
+
 func TestHotStatementsStayOnTheirIndexes(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
 		analyze := func() {

@@ -46,7 +46,7 @@ func (s *Store) batches(ctx context.Context, f Filter) (batches [][]int64, err e
 	if err != nil {
 		return nil, err
 	}
-	next, err := s.findByID(ctx, f)
+	next, err := s.find(ctx, f, false)
 	for full := true; full && err == nil; {
 		var found []Cursor
 		found, err = next(ctx, s.traits.Rows)

@@ -22,7 +22,7 @@ type nameCount struct {
 
 // indexes counts outside the blocks, and reports whether it can tell each name's queue.
 func (c census) indexes(ctx context.Context, blocks []int64) (tallies []Tally, placed bool, err error) {
-	names, err := c.names(ctx, c.known)
+	names, err := c.names(ctx)
 	if err != nil {
 		return nil, false, err
 	}
@@ -32,7 +32,7 @@ func (c census) indexes(ctx context.Context, blocks []int64) (tallies []Tally, p
 	}
 	counts, err := c.countNames(ctx, names, blocks)
 	for name, n := range counts {
-		queue := queues[name]
+		queue := c.known.of(name, queues[name])
 		if queue == "" { // its entries were committed just now
 			return nil, false, err
 		}
@@ -47,7 +47,7 @@ func (c census) indexes(ctx context.Context, blocks []int64) (tallies []Tally, p
 
 // countNames is one statement, as entries move between the indexes. It groups
 // in their order, which needs no sort.
-func (c census) countNames(ctx context.Context, names []string, blocks []int64) (map[string]nameCount, error) {
+func (c census) countNames(ctx context.Context, names storedNames, blocks []int64) (map[string]nameCount, error) {
 	e, zero := c.Entries, query.Const(0)
 	var args query.Args
 	id := e.ID.ADD(zero) // a sum keeps the planner off the primary key
@@ -64,7 +64,7 @@ func (c census) countNames(ctx context.Context, names []string, blocks []int64) 
 	count := query.All{
 		member(query.Ready, c.ready(), nil, zero, all, first, jet.COUNT(jet.CASE().WHEN(e.RunAt.GT(now)).THEN(zero)), zero),
 		member(query.Aside, c.aside(), []jet.GroupByClause{e.State}, e.State, all, first, zero, zero),
-		member(failed.index, retrying.AND(c.named(names, &args)), nil, zero, zero, now, zero, all),
+		member(failed.index, retrying.AND(c.among(names, &args)), nil, zero, zero, now, zero, all),
 	}
 	counts := map[string]nameCount{}
 	err := c.Select(ctx, count, args, func(row dialects.Scanner) error {
@@ -86,13 +86,15 @@ func (c census) countNames(ctx context.Context, names []string, blocks []int64) 
 	return counts, err
 }
 
-// place returns the queue of each name, or nil if only all rows can tell. No
-// index has the queue, so the rows of unknown names are read, if they are few.
-func (c census) place(ctx context.Context, names []string) (Queues, error) {
+// place returns the queue of each name, or nil if only all rows can tell. Where no
+// index has the queue, the rows of unknown names are read, if they are few.
+func (c census) place(ctx context.Context, names storedNames) (Queues, error) {
 	e, queues := c.Entries, Queues{}
 	var unknown []string
-	for _, name := range names {
-		if queues[name] = c.known.of(name, ""); queues[name] == "" {
+	for name, stored := range names {
+		if queues[name] = c.known.of(name, stored[0]); queues[name] != c.known.of(name, stored[len(stored)-1]) {
+			return nil, nil
+		} else if queues[name] == "" {
 			unknown = append(unknown, name)
 		}
 	}

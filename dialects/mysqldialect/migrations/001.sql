@@ -26,7 +26,7 @@ CREATE TABLE IF NOT EXISTS {{table}} (
     meta        blob,
     payload     mediumblob NOT NULL,
     KEY ready (state, name, run_at, id),
-    KEY shelved (name, shelf, id),
+    KEY shelved (name, queue, shelf, id),
     KEY ordered (order_hash, id),
     KEY keyed (unique_hash)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;

@@ -1,4 +1,5 @@
 -- Times are microseconds since 1970. Lease columns are in no index.
+-- Every index ends with the id; naming it would keep SQLite from seeking by it.
 CREATE TABLE {{table}} (
     id          INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     nonce       INTEGER NOT NULL,
@@ -24,13 +25,13 @@ CREATE TABLE {{table}} (
     payload     BLOB NOT NULL
 );
 
-CREATE INDEX {{name_ready}} ON {{table}} (name, run_at, id) WHERE state = 0;
+CREATE INDEX {{name_ready}} ON {{table}} (name, run_at) WHERE state = 0;
 
 CREATE INDEX {{name_aside}} ON {{table}} (state, name, run_at) WHERE state <> 0;
 
-CREATE INDEX {{name_shelved}} ON {{table}} (name, shelf, id) WHERE shelf <> 0;
+CREATE INDEX {{name_shelved}} ON {{table}} (name, shelf) WHERE shelf <> 0;
 
-CREATE INDEX {{name_ordered}} ON {{table}} (order_hash, id) WHERE order_hash IS NOT NULL;
+CREATE INDEX {{name_ordered}} ON {{table}} (order_hash) WHERE order_hash IS NOT NULL;
 
 CREATE INDEX {{name_keyed}} ON {{table}} (unique_hash) WHERE unique_hash IS NOT NULL;
 

@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS `jetoutbox` (
     meta        blob,
     payload     mediumblob NOT NULL,
     KEY ready (state, name, run_at, id),
-    KEY shelved (name, shelf, id),
+    KEY shelved (name, queue, shelf, id),
     KEY ordered (order_hash, id),
     KEY keyed (unique_hash)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
@@ -81,30 +81,30 @@ SELECT high.n * 32 + low.n FROM digit high, digit low;
 INSERT IGNORE INTO `jetoutbox_control` (kind, name, amount) VALUES ('version', '', 1);
 
 INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, shelf, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 279596922709938, 1798762200055140, 1798762200073221, -1, 0, 0, 1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.066453Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, '[{"N":2,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(3, 256452010404528, 1798762200055670, 1798769400073729, 0, 0, 0, -1151122735206773247, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.066479Z","attempt":1,"error":"try later"}]', NULL, '[{"N":3,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(4, 157332536389120, 1798762200056155, 1798769400074343, 0, 0, 0, -1151122735206772633, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.069108Z","attempt":1,"error":"try later"}]', NULL, '[{"N":4,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(5, 164137631459689, 1798762200056831, 1798762200057003, 3799330469309113781, 0, 0, 1154720266806903979, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, '[{"N":5,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(6, 189639777464355, 1798762200057397, 1798762200057562, 3799330469309113781, 0, 0, 1154720266806904538, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, '[{"N":6,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(7, 246423909873917, 1798762200077832, 1798762200078315, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', '{"n":1}'),
-(8, 246423909873917, 1798762200077832, 1798762200078315, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', 'not JSON'),
-(9, 155819201619467, 1798762200087965, 1798762200088406, 0, 4452047765990503555, 1798762275012610, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, '[{"N":7,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(10, 199520152830994, 1798762200088930, 1798762200089208, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, '[{"N":8,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(11, 186473874632662, 1798762200089637, 1798762200089673, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":9,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(12, 142904875437196, 1798762200090416, 1798762200090454, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, '[{"N":10,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(13, 178174916176458, 1798762200090808, 1798769400090983, 0, 0, 0, 1798769400090983, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":11,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
-(14, 239857926784045, 1798762200091412, 1798762200091443, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, '[{"N":12,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
+(2, 259398571491707, 1798762200077340, 1798762200108634, -1, 0, 0, 1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.097993Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, '[{"N":2,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(3, 256918854040595, 1798762200078284, 1798769400109376, 0, 0, 0, -1151122735206737600, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.098027Z","attempt":1,"error":"try later"}]', NULL, '[{"N":3,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(4, 269747620473619, 1798762200078969, 1798769400110038, 0, 0, 0, -1151122735206736938, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.101512Z","attempt":1,"error":"try later"}]', NULL, '[{"N":4,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(5, 246821001612658, 1798762200080623, 1798762200081028, 3799330469309113781, 0, 0, 1154720266806928004, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, '[{"N":5,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(6, 231883562229514, 1798762200081711, 1798762200081985, 3799330469309113781, 0, 0, 1154720266806928961, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, '[{"N":6,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(7, 235874347918408, 1798762200116358, 1798762200117210, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', '{"n":1}'),
+(8, 235874347918408, 1798762200116358, 1798762200117210, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', 'not JSON'),
+(9, 143991593331182, 1798762200128335, 1798762200129125, 0, 1360446276432532155, 1798762275017819, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, '[{"N":7,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(10, 237758966892209, 1798762200130005, 1798762200130359, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, '[{"N":8,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(11, 253518254984479, 1798762200131096, 1798762200131174, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":9,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(12, 142838863657029, 1798762200132604, 1798762200132708, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, '[{"N":10,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(13, 268285112887114, 1798762200133549, 1798769400133897, 0, 0, 0, 1798769400133897, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, '[{"N":11,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]'),
+(14, 265865748631748, 1798762200134792, 1798762200134909, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, '[{"N":12,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000075639, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000111790, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 203456939922265, 1798762200053637, 1798762200071298, 1798848600071298, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, '[{"N":1,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
+(1, 226392906477562, 1798762200074640, 1798762200104744, 1798848600104744, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, '[{"N":1,"Note":"O''Neil''s \\"café\\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]');
 
 INSERT INTO jetoutbox_control (kind, name, amount, detail) VALUES
-('block', '-1 255 1ae4d629f07ee985', 1798762290013266, ''),
-('handler', 'slow', 1798762440010260, 'slow'),
-('instance', 'v1', 1798765800065013, ''),
-('pause', 'paused', 1798762200081011, ''),
-('tick', 'hourly', 1798762200052466, '');
+('block', '-1 255 24543785b3e559f0', 1798762230103947, ''),
+('handler', 'slow', 1798762440021263, 'slow'),
+('instance', 'v1', 1798765800095541, ''),
+('pause', 'paused', 1798762200120630, ''),
+('tick', 'hourly', 1798762200072558, '');
