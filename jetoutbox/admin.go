@@ -133,9 +133,10 @@ func (o *Outbox) handledQueues() store.Queues {
 // List returns a page of entries, table by table.
 //
 // Due, delayed and retrying entries come in order of RunAt, and so do those of a
-// name or queue when no State is given. One whose RunAt changes between pages,
-// as when it fails again, is listed at its new place. Every other list, and any
-// for a key or for IDs, is in the order that its entries were stored.
+// name or queue when no State is given. An entry moves with its RunAt: while you
+// page, one that fails again may come twice, and one that [Outbox.Retry] brings
+// forward may be passed. Every other list, and any for a key or for IDs, is in
+// the order that its entries were stored.
 func (o *Outbox) List(ctx context.Context, f Filter) (entries []Entry, err error) {
 	err = o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, defaultLimit)-len(entries))
@@ -188,8 +189,8 @@ func (o *Outbox) Retry(ctx context.Context, f Filter) (int64, error) {
 
 // Discard deletes entries without running them, and returns how many. It leaves
 // those that a worker holds, and refuses an empty filter. It begins with the newest,
-// so a blocked key stays blocked until the end. The unique key of a discarded
-// entry stays taken for its retention.
+// so a blocked key stays blocked until the last batch; then what it has left runs.
+// The unique key of a discarded entry stays taken for its retention.
 func (o *Outbox) Discard(ctx context.Context, f Filter) (int64, error) {
 	if f.State == "" && f.Name+f.Queue+f.OrderKey+f.UniqueKey+f.Error == "" && f.IDs == nil {
 		return 0, invalidFilter(errors.New("an empty filter would discard everything; name a state, task, queue, key or id"))

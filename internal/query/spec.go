@@ -162,7 +162,7 @@ func Union(d Dialect, prefix string, all All, chain ...string) string {
 func Skipping(d Dialect, q Distinct) string {
 	var steps, results []string
 	for i, next := range q.In {
-		seen := fmt.Sprint("seen", i)
+		seen := d.Quote(fmt.Sprint("seen ", i)) // no table's name has a space
 		next.Columns, next.Limit = []jet.Expression{q.Name}, Const(1)
 		first := d.Render(next)
 		next.Where = next.Where.AND(q.Name.GT(jet.RawString(seen + ".found")))

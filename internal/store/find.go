@@ -72,9 +72,10 @@ func (s *Store) find(ctx context.Context, f Filter, byTime bool) (finder, error)
 // sift keeps the candidates whose rows match. After too many misses it is quicker to read the table.
 func (s *Store) sift(f Filter, byTime bool, candidates finder, misses int64) finder {
 	var matches []Cursor
+	var table finder
 	more := true
 	return func(ctx context.Context, limit int) ([]Cursor, error) {
-		for ask := limit; more && len(matches) < limit; ask *= 4 {
+		for ask := limit; more && table == nil && len(matches) < limit; ask *= 4 {
 			ask = min(ask, s.traits.Rows)
 			found, err := candidates(ctx, ask)
 			if err != nil {
@@ -88,13 +89,16 @@ func (s *Store) sift(f Filter, byTime bool, candidates finder, misses int64) fin
 				return nil, err
 			}
 			matches = append(matches, found...)
-			if misses -= int64(before - len(found)); misses < -int64(s.traits.Rows) {
-				candidates, misses = s.walk(f, byTime, everyID()), math.MaxInt64
+			if misses -= int64(before - len(found)); more && misses < -int64(s.traits.Rows) {
+				table = s.walk(f, byTime, everyID())
 			}
 		}
-		found := matches[:min(len(matches), limit)]
-		matches = matches[len(found):]
-		return slices.Clip(found), nil
+		found := slices.Clip(matches[:min(len(matches), limit)])
+		if matches = matches[len(found):]; table == nil {
+			return found, nil
+		}
+		rest, err := table(ctx, limit-len(found))
+		return append(found, rest...), err
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/jetoutbox/outbox/internal/query"
 	"github.com/jetoutbox/outbox/listener"
 )
 
@@ -281,6 +282,15 @@ func TestTheEntriesOfAnUnknownTaskStayInTheQueuesTheyWereStoredIn(t *testing.T) 
 				assert.Len(t, page, int(c.want[queue]), queue)
 			}
 		}
+	})
+}
+
+func TestATableMayBeNamedLikeAPartOfAQuery(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		s.Store = New(s.db, s.dialect, Config{Table: query.Table{Name: "seen0"}})
+		require.NoError(t, s.Prepare(t.Context(), Create))
+		s.put(drafts(1, nil), nil)
+		assert.Len(t, s.pages(s.Store, Filter{State: listener.Due}, 2), 1)
 	})
 }
 
