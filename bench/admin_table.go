@@ -8,11 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
-
-// The values of the shelf column. A row's due time is added to the last two.
-const deadShelf, parkedShelf, failedShelf = "1", "1152921504606846976 + ", "-1152921504606846976 + "
 
 const storedNonce = 200_000_000_000_000
 
@@ -20,6 +18,20 @@ const storedNonce = 200_000_000_000_000
 type stratum struct {
 	rows                                                   int
 	name, queue, runAt, state, shelf, key, failed, payload string
+}
+
+const rareError = "no such customer"
+
+// diedOf makes the rows dead letters, which take the errors in turn.
+func (s stratum) diedOf(errors ...string) stratum {
+	s.state = fmt.Sprint("CASE n % ", len(errors))
+	s.failed, s.shelf = s.state, fmt.Sprint(store.ShelfDead)
+	for i, text := range errors {
+		s.state += fmt.Sprintf(" WHEN %d THEN %d", i, store.DeadState(text))
+		s.failed += fmt.Sprintf(" WHEN %d THEN '%s'", i, text)
+	}
+	s.state, s.failed = s.state+" END", s.failed+" END"
+	return s
 }
 
 // store writes the rows with SQL, since failing and parking each would take far longer.
@@ -41,7 +53,7 @@ const adminQueues = 4
 
 type adminTable struct {
 	strata []stratum
-	// few is how many are to be running, how many are in the rare queue, and the fewest that are retrying.
+	// few is how many are to be running, how many are in the rare queue or died of the rare error, and the fewest that are retrying.
 	few                       int
 	inFirstQueue, ofFirstName int64
 	want                      jetoutbox.QueueStats
@@ -56,6 +68,7 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 	}
 	queues := min(shape.names, adminQueues)
 	name, queue, failure := numbered("task-", shape.names), numbered("queue-", queues), numbered("the endpoint answered 50", 5)
+	failures := []string{"the endpoint answered 500", "the endpoint answered 502", "the endpoint answered 503"}
 	rounds := min(shape.rounds, max(rows/1000, 1))
 	rows /= rounds
 	few, keys := max(min(rows/100, 50/rounds), 1), 0
@@ -65,7 +78,7 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 	}
 	retrying := max(rows*shape.retrying/100, few)
 	campaign := rows * shape.campaign / 100
-	due := rows - campaign - delayed - dead - parked - keys - retrying - 2*few
+	due := rows - campaign - delayed - dead - parked - keys - retrying - 3*few
 	for round := range rounds {
 		in := func(d time.Duration) string {
 			return fmt.Sprintf("%d + n", time.Now().Add(d).UnixMicro()+int64(round*rows))
@@ -75,12 +88,13 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 		key := strconv.Itoa(1+round*keys) + " + n % " + strconv.Itoa(max(keys, 1))
 		for _, s := range []stratum{
 			{rows: delayed, runAt: future, shelf: future},
-			{rows: dead, runAt: past, state: "-1", shelf: deadShelf, failed: failure},
-			{rows: keys, runAt: past, state: "-1", shelf: deadShelf, failed: failure, key: key},
-			{rows: parked, runAt: past, state: key, shelf: parkedShelf + past, key: key},
+			stratum{rows: dead, runAt: past}.diedOf(failures...),
+			stratum{rows: keys, runAt: past, key: key}.diedOf(failures...),
+			stratum{rows: few, name: "'task-0'", queue: "'queue-0'", runAt: past}.diedOf(rareError),
+			{rows: parked, runAt: past, state: key, shelf: fmt.Sprint(store.ShelfParked, " + ", past), key: key},
 			{rows: few, name: "'slow'", queue: "'default'", runAt: past, payload: "[]"},
 			{rows: due, runAt: past},
-			{rows: retrying, runAt: future, shelf: failedShelf + future, failed: failure},
+			{rows: retrying, runAt: future, shelf: fmt.Sprint(store.ShelfFailed, " + ", future), failed: failure},
 			{rows: campaign, runAt: instant, shelf: instant},
 			{rows: few, name: "'rare'", queue: "'rare'", runAt: past},
 		} {
@@ -94,7 +108,7 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 	}
 	all := func(n int) int64 { return int64(n * rounds) }
 	a.few, a.want = few*rounds, jetoutbox.QueueStats{
-		Due: all(due + parked + few), Delayed: all(delayed + campaign), Running: all(few), Retrying: all(retrying), Dead: all(dead + keys), BlockedKeys: all(keys),
+		Due: all(due + parked + few), Delayed: all(delayed + campaign), Running: all(few), Retrying: all(retrying), Dead: all(dead + keys + few), BlockedKeys: all(keys),
 	}
 	return a
 }

@@ -113,6 +113,7 @@ const (
 	firstPage    metric = "ms first page"
 	deepPage     metric = "ms late page"
 	deadPage     metric = "ms page of dead"
+	groupPage    metric = "ms page of a rare error"
 	duePage      metric = "ms page of due"
 	delayedPage  metric = "ms page of delayed"
 	bigPage      metric = "ms page of a large queue"

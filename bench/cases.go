@@ -142,7 +142,7 @@ func largeCases() []benchCase {
 	operate := func(name, about string, shape adminShape) benchCase {
 		return benchCase{
 			name: name, about: about, workload: shape.admin, metric: statsCall, once: true, size: 1_000_000,
-			targets: []target{{limit: 1000, metric: statsCall}, {limit: 100, metric: slowestPage}},
+			targets: []target{{limit: 1000, metric: statsCall}, {limit: 1000, metric: groupsCall}, {limit: 100, metric: slowestPage}},
 		}
 	}
 	return []benchCase{{
@@ -158,10 +158,11 @@ func largeCases() []benchCase {
 		workload: drain, watchMemory: true, once: true, size: 2_000_000, targets: bounds,
 	}, beside("delayed", delayedRows), beside("dead", deadRows), beside("unknown", unknownRows),
 		operate("admin", "Stats, and pages of 100 from List, on a table of 20 names: 30% delayed, then 20% dead, 15% behind blocked keys and the rest due. "+
-			"50 entries each are running, retrying and in a rare queue", adminShape{names: 20, delayed: 30, dead: 20, parked: 15, rounds: 1}),
+			"50 entries each are running, retrying, dead of a rare error and in a rare queue", adminShape{names: 20, delayed: 30, dead: 20, parked: 15, rounds: 1}),
 		operate("admin-mixed", "the same in 50 layers, so that each kind lies all over the table", adminShape{names: 20, delayed: 30, dead: 20, parked: 15, rounds: 50}),
 		operate("admin-backlog", "the same with one name: 4% delayed, 1% dead and the rest due", adminShape{names: 1, delayed: 4, dead: 1, rounds: 1}),
 		operate("admin-outage", "the same with 85% retrying, all of them behind the other 15%", adminShape{names: 1, delayed: 4, dead: 1, retrying: 85, rounds: 1}),
+		operate("admin-dead", "the same with one name, and 90% dead", adminShape{names: 1, dead: 90, rounds: 1}),
 		operate("admin-campaign", "the same with 200 names, and 85% delayed to one instant, behind the other 15%", adminShape{names: 200, dead: 1, parked: 1, campaign: 85, rounds: 1}),
 	}
 }

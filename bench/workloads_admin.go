@@ -53,6 +53,7 @@ func (shape adminShape) admin(ctx context.Context, t *trial) error {
 		{firstPage, page(jetoutbox.Filter{}, int64(t.n))},
 		{delayedPage, page(jetoutbox.Filter{State: jetoutbox.Delayed}, want.Delayed)},
 		{deadPage, page(jetoutbox.Filter{State: jetoutbox.Dead}, want.Dead)},
+		{groupPage, page(jetoutbox.DeadGroup{Name: "task-0", Error: rareError}.Filter(), few)},
 		{duePage, page(jetoutbox.Filter{State: jetoutbox.Due}, want.Due)},
 		{deepPage, page(lateFilter, afterLate)},
 		{namePage, page(jetoutbox.Filter{Name: "rare"}, few)},

@@ -61,7 +61,7 @@ func (s *ourSystem) addBystanders(ctx context.Context, kind bystander, rows int)
 	left := rows
 	if kind == deadRows {
 		// Dead from the start: killed all at once, they would leave the server minutes of clearing up.
-		left, err = 0, stratum{rows: rows, name: "'job'", queue: "'default'", runAt: "n", state: "-1", shelf: deadShelf, failed: "'failed'"}.store(ctx, s.t)
+		left, err = 0, stratum{rows: rows, name: "'job'", queue: "'default'", runAt: "n"}.diedOf("failed").store(ctx, s.t)
 	}
 	for ; left > 0 && err == nil; left -= bulkSize {
 		err = s.txm.Run(ctx, func(ctx context.Context) (err error) {

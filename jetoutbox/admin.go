@@ -100,7 +100,7 @@ func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, sto
 			place = strings.Compare(e.Table, cmp.Or(f.After.Table, o.main.Table))
 		}
 		if filter.After = (store.Cursor{}); place == 0 {
-			filter.After = store.Cursor{RunAt: f.After.RunAt.UnixMicro(), Seq: after.Seq}
+			filter.After = filter.Place(after.Seq, f.After.RunAt.UnixMicro(), f.After.State)
 		}
 		if place < 0 {
 			continue
@@ -132,11 +132,11 @@ func (o *Outbox) handledQueues() store.Queues {
 
 // List returns a page of entries, table by table.
 //
-// Due, delayed and retrying entries come in order of RunAt, and so do those of a
-// name or queue when no State is given. An entry moves with its RunAt: while you
-// page, one that fails again may come twice, and one that [Outbox.Retry] brings
-// forward may be passed. Every other list, and any for a key or for IDs, is in
-// the order that its entries were stored.
+// Due, delayed and retrying entries come in order of RunAt, as do the dead ones
+// of an Error. So do those of a name or queue when no State is given, with the
+// dead last. An entry moves with its RunAt: while you page, one that fails again
+// may come twice, and one that [Outbox.Retry] brings forward may be passed. Every
+// other list, and any for a key or for IDs, is in the order stored.
 func (o *Outbox) List(ctx context.Context, f Filter) (entries []Entry, err error) {
 	err = o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, defaultLimit)-len(entries))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jetoutbox/outbox/internal/fixture"
 	"github.com/jetoutbox/outbox/internal/pinned"
+	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
@@ -22,7 +23,7 @@ import (
 func insertFiller(app *fixture.App, side, state int, runAt time.Time) {
 	shelf := runAt.UnixMicro()
 	if state < 0 {
-		shelf = 1
+		shelf = store.ShelfDead
 	}
 	app.Exec(fmt.Sprintf(`INSERT INTO jetoutbox (nonce, created_at, run_at, shelf, state, attempts, name, queue, payload)
 		WITH RECURSIVE d (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM d WHERE n < %d)
@@ -74,8 +75,6 @@ func TestGetShowsAnEntryInAnyStateAndFromTheArchive(t *testing.T) {
 	})
 }
 
-// A page is found by walking the table or through its indexes, by how many
-// entries lie in the way. Each way must give the same answer.
 func TestFiltersFindTheSameEntriesHoweverManyLieBetween(t *testing.T) {
 	t.Parallel()
 	for _, side := range []int{1, 70, 100} {
@@ -126,7 +125,7 @@ func filterAmongFiller(t *testing.T, d *testdb.Database, side int) {
 		{jetoutbox.Filter{State: jetoutbox.Delayed, Name: "old"}, []int{5, 12}},
 		{jetoutbox.Filter{State: jetoutbox.Delayed, Queue: "legacy"}, []int{5, 12}},
 		{jetoutbox.Filter{State: jetoutbox.Running}, nil},
-		{jetoutbox.Filter{Name: "mail"}, []int{3, 0, 2, 9, 10, 7, 1, 8}},
+		{jetoutbox.Filter{Name: "mail"}, []int{3, 9, 10, 1, 8, 0, 2, 7}},
 		{jetoutbox.Filter{Queue: "legacy"}, []int{4, 11, 5, 12}},
 		{jetoutbox.Filter{Queue: "@events"}, []int{6, 13}},
 		{jetoutbox.Filter{OrderKey: "k"}, []int{2, 3, 6, 9, 10, 13}},
@@ -134,6 +133,7 @@ func filterAmongFiller(t *testing.T, d *testdb.Database, side int) {
 		{jetoutbox.Filter{OrderKey: "k", Name: "@events"}, []int{6, 13}},
 		{jetoutbox.Filter{UniqueKey: "u1"}, []int{11}},
 		{jetoutbox.Filter{Error: "refused"}, []int{0, 7}},
+		{jetoutbox.Filter{State: jetoutbox.Dead, Error: "refused"}, []int{0, 7}},
 		{jetoutbox.Filter{IDs: []string{all[13].ID, all[0].ID}}, []int{0, 13}},
 		{jetoutbox.Filter{IDs: []string{}}, nil},
 	} {
@@ -279,6 +279,7 @@ func TestAFilterThatCannotBeUsedChangesNothing(t *testing.T) {
 		"none of due":          {State: "gone"},
 		"cannot be retried":    {State: jetoutbox.Running},
 		"applies only to":      {Name: "mail", Limit: 1},
+		"Limit or After":       {State: jetoutbox.Dead, After: jetoutbox.Entry{ID: "1-800000000000"}},
 		"is not an entry id":   {IDs: []string{"1"}},
 		"contains a NUL":       {Name: "mail\x00"},
 		"is not valid UTF-8":   {Error: "\xff"},
@@ -288,6 +289,8 @@ func TestAFilterThatCannotBeUsedChangesNothing(t *testing.T) {
 		assert.ErrorIs(t, err, jetoutbox.ErrInvalidFilter)
 		assert.ErrorContains(t, err, want)
 	}
+	_, err := app.List(t.Context(), jetoutbox.Filter{Name: "mail", After: jetoutbox.Entry{ID: "1-800000000000"}})
+	assert.ErrorContains(t, err, "in order of time")
 	assert.ErrorIs(t, app.Pause(t.Context(), "two words"), jetoutbox.ErrInvalidFilter)
 	assert.Len(t, app.Entries(jetoutbox.Filter{}), 1)
 }

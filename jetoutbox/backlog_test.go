@@ -3,6 +3,7 @@ package jetoutbox_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/jetoutbox/outbox/internal/fixture"
+	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/internal/testdb"
 	"github.com/jetoutbox/outbox/internal/testproc"
 	"github.com/jetoutbox/outbox/jetoutbox"
@@ -78,7 +80,7 @@ func TestMemoryDoesNotFollowTheBacklog(t *testing.T) {
 			}
 		}
 		fill(task)
-		app.Exec("UPDATE jetoutbox SET state = -1, shelf = 1")
+		app.Exec(fmt.Sprint("UPDATE jetoutbox SET state = -1, shelf = ", store.ShelfDead))
 		fill(task.With(jetoutbox.Delay(24 * time.Hour)))
 		fill(task)
 

@@ -102,6 +102,26 @@ func TestChannelsWithTablesOfTheirOwnAreReached(t *testing.T) {
 	})
 }
 
+func TestAListInOrderOfTimeContinuesFromItsCursor(t *testing.T) {
+	t.Parallel()
+	d := testdb.New(t, testdb.SQLite)
+	app, sh := newTroubled(t, d), shellOn(t, d)
+	app.schedule(2, "broken")
+	app.MustDrain()
+	app.schedule(2, "")
+	var states []jetoutbox.State
+	var p page
+	for range 4 {
+		p = decoded[page](sh, "list", "--name", "mail", "--limit", "1", "--after", p.Next+" ")
+		states = append(states, jetoutbox.State(p.Entries[0].State))
+	}
+	assert.Equal(t, []jetoutbox.State{jetoutbox.Due, jetoutbox.Due, jetoutbox.Dead, jetoutbox.Dead}, states)
+	assert.Empty(t, p.Next)
+	cut := sh.start("list", "--after", "jetoutbox/"+p.Entries[0].ID)
+	cut.await("is not a cursor")
+	cut.exits(exitUsage)
+}
+
 // atTerminal gives the commands a terminal to read from, and returns its keyboard.
 func (s *shell) atTerminal(t *testing.T) *os.File {
 	keyboard, terminal, err := pty.Open()

@@ -3,17 +3,19 @@ package cursor
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/jetoutbox/outbox/internal/store"
 	"github.com/jetoutbox/outbox/jetoutbox"
 )
 
+var shape = regexp.MustCompile(`^([^/]+)/([^/]+)/(\d{1,18})/(due|delayed|running|retrying|dead|archived)$`)
+
 // After returns the cursor of the page that follows an entry.
 func After(e jetoutbox.Entry) string {
-	return fmt.Sprintf("%s/%s/%d", e.Table, e.ID, e.RunAt.UnixMicro())
+	return fmt.Sprintf("%s/%s/%d/%s", e.Table, e.ID, e.RunAt.UnixMicro(), e.State)
 }
 
 // Parse returns the Filter.After that a cursor stands for. The first page's is empty.
@@ -21,12 +23,10 @@ func Parse(text string) (jetoutbox.Entry, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return jetoutbox.Entry{}, nil
 	}
-	table, rest, _ := strings.Cut(text, "/")
-	id, rest, _ := strings.Cut(rest, "/")
-	_, badID := store.ParseID(id)
-	micros, badTime := strconv.ParseInt(rest, 10, 64)
-	if badID != nil || badTime != nil {
+	parts := shape.FindStringSubmatch(text)
+	if parts == nil {
 		return jetoutbox.Entry{}, fmt.Errorf("%.80q is not a cursor; copy the whole of the one that the last page gave", text)
 	}
-	return jetoutbox.Entry{Table: table, ID: id, RunAt: time.UnixMicro(micros)}, nil
+	micros, err := strconv.ParseInt(parts[3], 10, 64)
+	return jetoutbox.Entry{Table: parts[1], ID: parts[2], RunAt: time.UnixMicro(micros), State: jetoutbox.State(parts[4])}, err
 }

@@ -36,7 +36,7 @@ func (s *Store) Blockers(ctx context.Context, known Queues, yield func(Blocker) 
 	if err != nil {
 		return err
 	}
-	stuck := e.State.EQ(query.Const(stateDead)).OR(e.RunAt.GT(query.Now()).AND(s.unheld()))
+	stuck := isDead(e.State).OR(e.RunAt.GT(query.Now()).AND(s.unheld()))
 	firsts := query.Select{
 		From: e.Table, Index: query.Primary, Columns: columns(e.ID, e.Nonce, e.Name, e.Queue),
 		Where: query.In(e.ID, 0).AND(opaque(stuck)), OrderBy: orderBy(e.ID),

@@ -55,7 +55,7 @@ func (s *Store) renderClaims() claimStatements {
 
 	byID := take
 	byID.Select.Index = query.Primary
-	byID.Select.Where = jet.AND(query.In(e.ID, own), e.State.NOT_EQ(query.Const(stateDead)), claimable)
+	byID.Select.Where = jet.AND(query.In(e.ID, own), jet.NOT(isDead(e.State)), claimable)
 
 	return claimStatements{
 		scan: s.renderTaker(scan, int(own)+4),

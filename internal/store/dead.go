@@ -1,7 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	jet "github.com/go-jet/jet/v2/mysql"
 
@@ -11,6 +14,17 @@ import (
 
 // noMessage stands for an empty first line, which a filter could not tell from none.
 const noMessage = "(no message)"
+
+// DeadState is the state column of an entry that died of an error. It groups them by the first line.
+func DeadState(text string) int64 {
+	line, _, _ := strings.Cut(text, "\n")
+	return -hash(cmp.Or(line, noMessage))
+}
+
+// diedOf is the condition that an entry is dead, of an error with this first line.
+func (s *Store) diedOf(line string) jet.BoolExpression {
+	return s.aside().AND(s.Entries.State.EQ(query.Const(-hash(line))))
+}
 
 // firstLine is an error up to its first line break.
 func (s *Store) firstLine(text jet.ColumnString, args *query.Args) jet.StringExpression {
@@ -31,48 +45,51 @@ type Group struct {
 	First, Last int64
 }
 
-// denseShare is the inverse of the share of a span of ids from which it is
-// quicker to read it all than to come back to its pages for each name.
-const denseShare = 50
-
-// deadSpan returns the span of the dead, and whether they are dense in it.
-func (s *Store) deadSpan(ctx context.Context) (among span, dense bool, err error) {
-	e, zero := s.Entries, query.Const(0)
-	id := e.ID.ADD(zero) // a sum keeps the planner off the primary key
-	ends := query.Select{
-		From: e.Table, Index: query.Aside, Where: s.dead(),
-		Columns: columns(jet.COALESCE(jet.MIN(id), zero), jet.COALESCE(jet.MAX(id), zero), jet.COUNT(jet.STAR)),
-	}
-	var first, last, n int64
-	err = s.Select(ctx, ends, nil, func(row dialects.Scanner) error { return row.Scan(&first, &last, &n) })
-	return span{first - 1, last}, n*denseShare > last-first, err
-}
-
 // Groups returns the largest groups among the dead entries that f selects.
 func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group, err error) {
 	e := s.Entries
 	var args query.Args
-	line := jet.StringColumn("c1") // by its alias, as parameters make no two expressions equal
 	list := query.Select{
-		Columns: columns(e.Name, s.firstLine(e.LastError, &args), jet.MAX(e.Queue), jet.COUNT(jet.STAR), jet.MIN(e.RunAt), jet.MAX(e.RunAt)),
-		GroupBy: []jet.GroupByClause{e.Name, line},
-		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID)), Limit: args.Int(int64(limit)),
+		Columns: columns(e.State, e.Name, jet.COUNT(jet.STAR), jet.MIN(e.RunAt), jet.MAX(e.RunAt)),
+		GroupBy: []jet.GroupByClause{e.State, e.Name},
+		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID.ADD(query.Const(0)))), Limit: args.Int(int64(limit)),
 	}
-	if list.From, list.Where = s.whereAfter(f, &args); f.Name == "" && len(f.IDs) == 0 {
-		among, dense, err := s.deadSpan(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if dense {
-			list.Index, list.Where = query.Primary, s.within(among, &args).AND(opaque(list.Where))
-		}
+	if list.From, list.Where = s.whereAfter(f, &args); f.Queue+f.OrderKey+f.UniqueKey == "" && len(f.IDs) == 0 {
+		list.Index = query.Aside // it has all that is asked
 	}
+	var states []int64
 	err = s.Select(ctx, list, args, func(row dialects.Scanner) error {
 		var g Group
-		err := row.Scan(&g.Name, &g.Error, &g.Queue, &g.Count, &g.First, &g.Last)
-		g.Queue = f.Known.of(g.Name, g.Queue)
-		groups = append(groups, g)
+		var state int64
+		err := row.Scan(&state, &g.Name, &g.Count, &g.First, &g.Last)
+		groups, states = append(groups, g), append(states, state)
 		return err
 	})
-	return groups, err
+	for first := 0; first < len(groups) && err == nil; first += s.traits.Branches {
+		end := min(first+s.traits.Branches, len(groups))
+		err = s.describe(ctx, f, groups[first:end], states[first:end])
+	}
+	return slices.DeleteFunc(groups, func(g Group) bool { return g.Error == "" }), err // those have gone meanwhile
+}
+
+// describe takes each group's error and queue from its first entry.
+func (s *Store) describe(ctx context.Context, f Filter, groups []Group, states []int64) error {
+	e := s.Entries
+	numbers, names := make([]int64, len(groups)), make([]string, len(groups))
+	for i, g := range groups {
+		numbers[i], names[i] = int64(i), g.Name
+	}
+	args := query.Args{numbers, states, names}
+	first := query.Select{
+		From: e.Table, Index: query.Aside, Columns: columns(query.Int(query.PerRow(0)), s.firstLine(e.LastError, &args), e.Queue),
+		Where:   jet.AND(s.aside(), e.State.EQ(query.Int(query.PerRow(1))), e.Name.EQ(query.Text(query.PerRow(2)))),
+		OrderBy: orderBy(e.RunAt), Limit: query.Const(1),
+	}
+	return s.read(ctx, nil, s.query(s.compile(query.Each{Members: query.All{first}}), func(row dialects.Scanner) error {
+		var i int
+		var line, queue string
+		err := row.Scan(&i, &line, &queue)
+		groups[i].Error, groups[i].Queue = line, cmp.Or(f.Queue, f.Known.of(groups[i].Name, queue))
+		return err
+	}, args...))
 }

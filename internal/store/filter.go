@@ -34,13 +34,13 @@ func states() []listener.State {
 // stateTests has a test for each of states but the last, which needs none.
 func (s *Store) stateTests(now jet.IntegerExpression) []jet.BoolExpression {
 	e := s.Entries
-	return []jet.BoolExpression{e.State.EQ(query.Const(stateDead)), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.Shelf.LT(query.Const(0))}
+	return []jet.BoolExpression{isDead(e.State), e.LeaseUntil.GT_EQ(now), e.RunAt.LT_EQ(now), e.Shelf.LT(query.Const(0))}
 }
 
 // dead repeats the condition of the partial index, for SQLite to see.
-func (s *Store) dead() jet.BoolExpression {
-	return s.aside().AND(s.Entries.State.EQ(query.Const(stateDead)))
-}
+func (s *Store) dead() jet.BoolExpression { return s.aside().AND(isDead(s.Entries.State)) }
+
+func isDead(state jet.IntegerExpression) jet.BoolExpression { return state.LT(query.Const(stateReady)) }
 
 func (s *Store) aside() jet.BoolExpression { return s.Entries.State.NOT_EQ(query.Const(stateReady)) }
 
@@ -79,7 +79,9 @@ func (s *Store) where(f Filter, args *query.Args) (query.Table, jet.BoolExpressi
 		orderKey, uniqueKey, lastError = a.OrderKey, a.UniqueKey, a.LastError
 		all = appendEqual(all, a.Queue, f.Queue, args)
 	case listener.Dead:
-		all = append(all, s.dead())
+		if all = append(all, s.dead()); f.Error != "" {
+			all[0], f.Error = s.diedOf(f.Error), ""
+		}
 	default:
 		all = append(all, opaque(s.inState(f.State)))
 	}
@@ -111,7 +113,7 @@ func (s *Store) whereAfter(f Filter, args *query.Args) (query.Table, jet.BoolExp
 	case f.After.Seq == 0:
 		return table, where
 	case f.ByTime():
-		return table, where.AND(s.after(e.RunAt, e.ID, args.Int(f.After.RunAt), args.Int(f.After.Seq)))
+		return table, where.AND(s.after(s.listedAt(f), e.ID, args.Int(f.After.RunAt), args.Int(f.After.Seq)))
 	case f.State == listener.Archived:
 		return table, where.AND(s.Archive.ID.GT(args.Int(f.After.Seq)))
 	default:

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	jet "github.com/go-jet/jet/v2/mysql"
+
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
 	"github.com/jetoutbox/outbox/listener"
@@ -32,9 +34,27 @@ func (f Filter) ByTime() bool {
 	switch f.State {
 	case listener.Due, listener.Delayed, listener.Retrying:
 		return true
+	case listener.Dead:
+		return f.Error != ""
 	default:
 		return f.State == "" && f.Name+f.Queue != ""
 	}
+}
+
+// Place returns where an entry stands in f's list. Among others, the dead come last.
+func (f Filter) Place(seq, runAt int64, state listener.State) Cursor {
+	if f.State == "" && state == listener.Dead {
+		return Cursor{maxTime, seq}
+	}
+	return Cursor{runAt, seq}
+}
+
+// listedAt is the time of [Filter.Place].
+func (s *Store) listedAt(f Filter) jet.IntegerExpression {
+	if f.State == "" {
+		return ifElse(isDead(s.Entries.State), query.Const(maxTime), s.Entries.RunAt)
+	}
+	return s.Entries.RunAt
 }
 
 // find finds unfinished and dead entries, in order of time or else of id.
@@ -49,7 +69,7 @@ func (s *Store) find(ctx context.Context, f Filter, byTime bool) (finder, error)
 	var candidates finder
 	switch {
 	case byTime:
-		routes, after := s.byTime(f.State, now)
+		routes, after := s.byTime(f, now)
 		if f.After.RunAt = min(f.After.RunAt, maxTime); f.After.Seq == 0 || f.After.RunAt <= after {
 			f.After = Cursor{after, math.MaxInt64}
 		}
@@ -62,12 +82,15 @@ func (s *Store) find(ctx context.Context, f Filter, byTime bool) (finder, error)
 	case f.UniqueKey+f.OrderKey != "":
 		candidates, err = s.findByKey(ctx, f)
 	case f.State == listener.Dead:
-		candidates, err = s.findByName(ctx, f, s.shelved(shelfDead, 0))
+		candidates, err = s.findByName(ctx, f, s.shelved(ShelfDead, 0))
 	default:
 		return s.walk(f, false, everyID()), nil
 	}
 	return s.sift(f, byTime, candidates, (last-first)/denseShare), err
 }
+
+// denseShare is the inverse of the share of the rows from which it is quicker to read all than to look each up.
+const denseShare = 50
 
 // sift keeps the candidates whose rows match. After too many misses it is quicker to read the table.
 func (s *Store) sift(f Filter, byTime bool, candidates finder, misses int64) finder {
@@ -127,9 +150,9 @@ func (s *Store) walk(f Filter, byTime bool, spans ...span) finder {
 			_, where := s.where(f, &args)
 			matches := query.Select{From: e.Table, Index: query.Primary, Limit: args.Int(int64(limit - len(found)))}
 			if sp := spans[0]; byTime {
-				due := e.RunAt.ADD(query.Const(0)) // a sum keeps the planner off the indexes
+				due := s.listedAt(f).ADD(query.Const(0)) // a sum keeps the planner off the indexes
 				matches.Columns, matches.OrderBy = columns(due, e.ID), orderBy(due, e.ID)
-				matches.Where = opaque(where.AND(s.after(e.RunAt, e.ID, args.Int(f.After.RunAt), args.Int(f.After.Seq))))
+				matches.Where = opaque(where.AND(s.after(due, e.ID, args.Int(f.After.RunAt), args.Int(f.After.Seq))))
 			} else {
 				matches.Columns, matches.OrderBy = columns(query.Const(0), e.ID), orderBy(e.ID)
 				matches.Where = s.within(span{max(sp.after, f.After.Seq), sp.last}, &args).AND(opaque(where))

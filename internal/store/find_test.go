@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,7 +67,7 @@ func (h *history) step() (err error) {
 		for i, id := range h.some() {
 			r := Retry{ID: id, Token: h.lease.Token, Delay: time.Hour}
 			if i%3 > 0 {
-				r.Error, r.History, r.Dead = "failed", []byte("[]"), i%3 == 2
+				r.Error, r.History, r.Dead = fmt.Sprint("failed ", id%2, "\n", i), []byte("[]"), i%3 == 2
 			}
 			retries = append(retries, r)
 		}
@@ -103,17 +104,25 @@ func (h *history) check(seen map[listener.State]bool) {
 	assert.Equal(h.t, want, got)
 
 	for _, state := range append(states(), "") {
-		for _, f := range []Filter{{Name: h.name()}, {Queue: "q"}, {Queue: "q", Known: Queues{"filler": "bulk", "a": "q"}}, {OrderKey: "k"}} {
+		for _, f := range []Filter{{Name: h.name()}, {Queue: "q"}, {Queue: "q", Known: Queues{"filler": "bulk", "a": "q"}}, {OrderKey: "k"}, {Queue: "q", Error: "failed 1"}} {
 			f.State = state
 			want := slices.DeleteFunc(slices.Clone(all), func(l Listed) bool {
-				return state != "" && l.State != state || l.Name != f.Name && l.Queue != f.Queue && (f.OrderKey == "" || l.OrderKey != f.OrderKey)
+				return state != "" && l.State != state || !strings.HasPrefix(l.LastError, f.Error) ||
+					l.Name != f.Name && l.Queue != f.Queue && (f.OrderKey == "" || l.OrderKey != f.OrderKey)
 			})
 			if f.ByTime() {
-				slices.SortStableFunc(want, func(a, b Listed) int { return cmp.Compare(a.RunAt, b.RunAt) })
+				slices.SortStableFunc(want, func(a, b Listed) int { return cmp.Compare(dueOrLast(f, a), dueOrLast(f, b)) })
 			}
 			assert.Equal(h.t, idsOf(want), idsOf(h.pages(operator, f, 1+h.random.IntN(len(want)+1))), "%+v", f)
 		}
 	}
+}
+
+func dueOrLast(f Filter, l Listed) int64 {
+	if l.State == listener.Dead && f.State == "" {
+		return math.MaxInt64
+	}
+	return l.RunAt
 }
 
 func idsOf(entries []Listed) (ids []ID) {
@@ -131,7 +140,7 @@ func (s *suite) pages(from *Store, f Filter, size int) (all []Listed) {
 		if all = append(all, page...); len(page) < size {
 			return all
 		}
-		f.After = page[size-1].cursor()
+		f.After = f.placeOf(page[size-1])
 	}
 }
 

@@ -16,7 +16,7 @@ type Retry struct {
 	Dead      bool
 	// Charged spends an attempt.
 	Charged bool
-	// Error and History are stored if History is set.
+	// Error and History are stored if History is set, as it must be for a dead entry.
 	Error   string
 	History []byte
 }
@@ -33,14 +33,14 @@ func (s *Store) renderReturns() returnStatements {
 	// The run ended, so the entry is no longer suspected of ending processes.
 	ended := func(shelf int64, more ...jet.ColumnAssigment) []jet.ColumnAssigment {
 		return free(append(more, e.RunAt.SET(due), e.State.SET(query.Int(state)),
-			e.Shelf.SET(ifElse(query.Int(state).EQ(query.Const(stateDead)), query.Const(shelfDead), onShelf(shelf, due))),
+			e.Shelf.SET(ifElse(isDead(query.Int(state)), query.Const(ShelfDead), onShelf(shelf, due))),
 			e.Attempts.SET(e.Attempts.ADD(query.Int(charge))), e.Losses.SET(zero), e.Crashes.SET(zero))...)
 	}
 	return returnStatements{
 		release: s.renderFenced(0, free(e.State.SET(jet.IntExp(jet.COALESCE(e.OrderHash, query.Const(stateReady)))),
-			e.Shelf.SET(ifElse(e.OrderHash.IS_NOT_NULL(), onShelf(shelfParked, e.RunAt), e.Shelf)))...),
+			e.Shelf.SET(ifElse(e.OrderHash.IS_NOT_NULL(), onShelf(ShelfParked, e.RunAt), e.Shelf)))...),
 		snooze: s.renderFenced(3, ended(shelfDelayed)...),
-		fail:   s.renderFenced(5, ended(shelfFailed, e.LastError.SET(query.Text(text)), e.Errors.SET(query.Text(history)))...),
+		fail:   s.renderFenced(5, ended(ShelfFailed, e.LastError.SET(query.Text(text)), e.Errors.SET(query.Text(history)))...),
 	}
 }
 
@@ -55,7 +55,7 @@ func (s *Store) GiveBack(ctx context.Context, released Held, retries []Retry) (f
 	for _, r := range retries {
 		var state, charge int64 = stateReady, 0
 		if r.Dead {
-			state = stateDead
+			state = DeadState(r.Error)
 		}
 		if r.Charged {
 			charge = 1

@@ -42,7 +42,7 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) (entries []Listed
 		}
 		read, err := s.listAmong(ctx, f, seqsAt(found), wanted)
 		if f.ByTime() {
-			read = inPlace(read, found)
+			read = f.inPlace(read, found)
 		}
 		if entries = append(entries, read...); err != nil || len(found) < wanted {
 			return entries, err
@@ -51,14 +51,16 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) (entries []Listed
 	return entries, err
 }
 
+func (f Filter) placeOf(l Listed) Cursor { return f.Place(l.ID.Seq, l.RunAt, l.State) }
+
 // inPlace sorts entries by time. It drops those whose time has changed since
 // they were found, as a next page that began there would skip others.
-func inPlace(entries []Listed, found []Cursor) []Listed {
+func (f Filter) inPlace(entries []Listed, found []Cursor) []Listed {
 	entries = slices.DeleteFunc(entries, func(l Listed) bool {
-		_, still := slices.BinarySearchFunc(found, l.cursor(), Cursor.compare)
+		_, still := slices.BinarySearchFunc(found, f.placeOf(l), Cursor.compare)
 		return !still
 	})
-	slices.SortFunc(entries, func(a, b Listed) int { return a.cursor().compare(b.cursor()) })
+	slices.SortFunc(entries, func(a, b Listed) int { return f.placeOf(a).compare(f.placeOf(b)) })
 	return entries
 }
 

@@ -77,7 +77,7 @@ func (s *Store) Fronts(ctx context.Context, fronts []Front) (map[int64][]Place, 
 	dest := []any{&key, &p.ID, &state, &untilDue, &untilFree, &p.RunAt, &p.Name}
 	scan := func(row dialects.Scanner) error {
 		err := row.Scan(dest...)
-		p.Free, p.Due, p.Parked = untilFree < 0, untilDue <= 0 && state != stateDead, state > 0
+		p.Free, p.Due, p.Parked = untilFree < 0, untilDue <= 0 && state >= stateReady, state > 0
 		places[key] = append(places[key], p)
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
+	"github.com/jetoutbox/outbox/listener"
 )
 
 // Revive makes the entries that f selects due now, and gives dead ones their
@@ -16,9 +17,9 @@ import (
 func (s *Store) Revive(ctx context.Context, f Filter) error {
 	e := s.Entries
 	ifDead := func(value int64, column jet.ColumnInteger) jet.ColumnAssigment {
-		return column.SET(ifElse(e.State.EQ(query.Const(stateDead)), query.Const(value), column))
+		return column.SET(ifElse(isDead(e.State), query.Const(value), column))
 	}
-	shelf := e.Shelf.SET(ifElse(e.State.GT(query.Const(stateReady)), onShelf(shelfParked, query.Now()), query.Const(shelfPlain)))
+	shelf := e.Shelf.SET(ifElse(e.State.GT(query.Const(stateReady)), onShelf(ShelfParked, query.Now()), query.Const(shelfPlain)))
 	// MySQL assigns from left to right, so attempts must come before state.
 	set := assign(ifDead(0, e.Attempts), ifDead(stateReady, e.State), e.RunAt.SET(query.Now()), shelf)
 	batches, err := s.batches(ctx, f)
@@ -41,19 +42,23 @@ func (s *Store) Discard(ctx context.Context, f Filter) error {
 
 // batches returns the ids that f selects, in order. It leaves out the entries
 // that are stored meanwhile, or a busy queue would keep it going.
-func (s *Store) batches(ctx context.Context, f Filter) (batches [][]int64, err error) {
+func (s *Store) batches(ctx context.Context, f Filter) ([][]int64, error) {
 	_, last, _, err := s.extent(ctx)
 	if err != nil {
 		return nil, err
 	}
-	next, err := s.find(ctx, f, false)
-	for full := true; full && err == nil; {
+	// Only the dead keep their times, and an order by id has an end that newcomers cannot put off.
+	byTime := f.State == listener.Dead && f.ByTime()
+	next, err := s.find(ctx, f, byTime)
+	var ids []int64
+	for more := true; more && err == nil; {
 		var found []Cursor
 		found, err = next(ctx, s.traits.Rows)
-		ids := slices.DeleteFunc(seqsAt(found), func(id int64) bool { return id > last })
-		batches, full = append(batches, ids), len(ids) == s.traits.Rows
+		more = len(found) == s.traits.Rows && (byTime || found[len(found)-1].Seq < last)
+		ids = append(ids, slices.DeleteFunc(seqsAt(found), func(id int64) bool { return id > last })...)
 	}
-	return batches, err
+	slices.Sort(ids)
+	return s.chunks(slices.Compact(ids)), err
 }
 
 // changeAll updates or deletes a batch at a time, so that no lock is held for long.

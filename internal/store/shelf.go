@@ -13,13 +13,15 @@ const (
 	// shelfPlain is for an entry that was due when it was last written. That is
 	// most, so a database with partial indexes leaves these out.
 	shelfPlain = 0
-	shelfDead  = 1
-	// The others have their due time added, which is at most maxTime.
-	shelfFailed  = -maxTime - 2
+	// These have their due time added, which is below maxTime.
+	ShelfFailed  = -shelfWidth
 	shelfDelayed = 0
-	shelfParked  = maxTime + 2
+	ShelfParked  = shelfWidth
+	// ShelfDead has all dead entries, as if due at maxTime.
+	ShelfDead = 2*shelfWidth + maxTime
 
-	maxTime = 1<<60 - 2
+	shelfWidth = 1 << 60
+	maxTime    = shelfWidth - 2
 )
 
 func onShelf(shelf int64, due jet.IntegerExpression) jet.IntegerExpression {
@@ -61,17 +63,18 @@ func (s *Store) everywhere() []route {
 	return []route{s.shelved(0, 0), s.readyUntil(0)}
 }
 
-// byTime returns routes that hold all entries in a state, or in any, and the time after which they are due.
-func (s *Store) byTime(state listener.State, now int64) (routes []route, after int64) {
-	switch state {
+// byTime returns routes that hold all that f selects, and the time after which those entries are due.
+func (s *Store) byTime(f Filter, now int64) (routes []route, after int64) {
+	switch f.State {
+	case listener.Dead:
+		return []route{{query.Aside, s.diedOf(f.Error), s.Entries.RunAt, query.Const(0), maxTime}}, -1
 	case listener.Delayed:
 		return []route{s.shelved(shelfDelayed, maxTime)}, now
 	case listener.Retrying:
-		return []route{s.shelved(shelfFailed, maxTime)}, now
+		return []route{s.shelved(ShelfFailed, maxTime)}, now
 	case listener.Due:
-		return []route{s.readyUntil(now), s.shelved(shelfParked, now)}, -1
+		return []route{s.readyUntil(now), s.shelved(ShelfParked, now)}, -1
 	default:
-		dead := route{query.Aside, s.dead(), s.Entries.RunAt, query.Const(0), maxTime}
-		return []route{s.readyUntil(maxTime), s.shelved(shelfParked, maxTime), dead}, -1
+		return []route{s.readyUntil(maxTime), s.shelved(ShelfParked, maxTime), s.shelved(ShelfDead-maxTime, maxTime)}, -1
 	}
 }

@@ -59,23 +59,24 @@ func (c census) countNames(ctx context.Context, names storedNames, blocks []int6
 		}
 	}
 	all, first, now := jet.COUNT(jet.STAR), jet.MIN(e.RunAt), args.Int(c.now)
-	failed := c.shelved(shelfFailed, maxTime)
-	retrying := failed.where.AND(e.Shelf.BETWEEN(args.Int(shelfFailed+c.now+1), query.Const(shelfFailed+maxTime)))
+	failed := c.shelved(ShelfFailed, maxTime)
+	retrying := failed.where.AND(e.Shelf.BETWEEN(args.Int(ShelfFailed+c.now+1), query.Const(ShelfFailed+maxTime)))
 	count := query.All{
 		member(query.Ready, c.ready(), nil, zero, all, first, jet.COUNT(jet.CASE().WHEN(e.RunAt.GT(now)).THEN(zero)), zero),
-		member(query.Aside, c.aside(), []jet.GroupByClause{e.State}, e.State, all, first, zero, zero),
+		member(query.Aside, c.aside().AND(e.State.GT(zero)), []jet.GroupByClause{e.State}, zero, all, first, zero, zero),
+		member(failed.index, jet.AND(failed.where, c.among(names, &args), e.Shelf.EQ(query.Const(ShelfDead))), nil, query.Const(1), all, now, zero, zero),
 		member(failed.index, retrying.AND(c.among(names, &args)), nil, zero, zero, now, zero, all),
 	}
 	counts := map[string]nameCount{}
 	err := c.Select(ctx, count, args, func(row dialects.Scanner) error {
 		var name string
-		var state, all, first, future, retrying int64
-		err := row.Scan(&name, &state, &all, &first, &future, &retrying)
+		var dead, all, first, future, retrying int64
+		err := row.Scan(&name, &dead, &all, &first, &future, &retrying)
 		n, ok := counts[name]
 		if !ok {
 			n = nameCount{firstDue: c.now}
 		}
-		if state == stateDead {
+		if dead == 1 {
 			n.dead += all
 		} else {
 			n.waiting, n.future, n.retrying, n.firstDue = n.waiting+all, n.future+future, n.retrying+retrying, min(n.firstDue, first)

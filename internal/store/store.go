@@ -1,9 +1,9 @@
 // Package store is the outbox's storage logic, written once for all databases.
 //
-// An entry is a row. Its state column is 0 while workers may claim it and -1
-// when it is dead. An ordered entry found waiting behind another of its key is
-// parked: its state becomes the key's hash, which takes it out of the claim's
-// index and groups it with the rest of that key.
+// An entry is a row. Its state column is 0 while workers may claim it. When it is
+// dead, it is minus a hash of its error, which groups it with its like. An ordered
+// entry found waiting behind another of its key is parked: its state becomes the
+// key's hash, which takes it out of the claim's index and groups it with the rest of that key.
 //
 // A claim writes a random token and a lease time. Every later write is fenced
 // by that token, never by the time.
@@ -23,10 +23,7 @@ import (
 	"github.com/jetoutbox/outbox/internal/query"
 )
 
-const (
-	stateReady = 0
-	stateDead  = -1
-)
+const stateReady = 0
 
 // Config says which tables a Store works on.
 type Config struct {

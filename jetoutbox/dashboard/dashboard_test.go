@@ -180,13 +180,15 @@ func TestEntriesComeInPages(t *testing.T) {
 	s := sqliteSite(t, open())
 	s.kill(1, "other")
 	s.kill(60, "refused")
-	first := s.get("?view=entries&error=refused")
-	assert.Equal(t, 50, strings.Count(first, "view=entry\""))
-	next := regexp.MustCompile(`rel="next" href="([^"]+)"`).FindStringSubmatch(first)
-	require.NotNil(t, next)
-	second := s.get(html.UnescapeString(next[1]))
-	assert.Equal(t, 10, strings.Count(second, "view=entry\""))
-	assert.NotContains(t, second, `rel="next"`)
+	for _, filter := range []string{"error=refused", "error=refused&state=dead", "error=refused&name=mail"} {
+		first := s.get("?view=entries&" + filter)
+		assert.Equal(t, 50, strings.Count(first, "view=entry\""))
+		next := regexp.MustCompile(`rel="next" href="([^"]+)"`).FindStringSubmatch(first)
+		require.NotNil(t, next)
+		second := s.get(html.UnescapeString(next[1]))
+		assert.Equal(t, 10, strings.Count(second, "view=entry\""))
+		assert.NotContains(t, second, `rel="next"`)
+	}
 }
 
 func TestViewersShareOneCountUntilItIsOld(t *testing.T) {

@@ -80,32 +80,32 @@ CREATE TABLE "jetoutbox_control" (
 INSERT INTO "jetoutbox_control" (kind, name, amount) VALUES ('version', '', 1);
 
 INSERT INTO jetoutbox (id, nonce, created_at, run_at, state, token, lease_until, shelf, order_hash, unique_hash, attempts, losses, crashes, holder, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(2, 208941272105113, 1798762200031665, 1798762200060960, -1, 0, 0, 1, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.050739Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(3, 237271890264107, 1798762200032964, 1798769400061044, 0, 0, 0, -1151122735206785932, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.050763Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(4, 166625450830774, 1798762200033489, 1798769400061108, 0, 0, 0, -1151122735206785868, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.052284Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(5, 167046604043114, 1798762200034992, 1798762200035243, 3799330469309113781, 0, 0, 1154720266806882219, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(6, 274991104137904, 1798762200035423, 1798762200035813, 3799330469309113781, 0, 0, 1154720266806882789, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(7, 213892704790677, 1798762200066617, 1798762200067813, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
-(8, 213892704790677, 1798762200066617, 1798762200067813, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
-(9, 141024869929509, 1798762200077603, 1798762200078806, 0, 3108168886699841294, 1798762275019067, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(10, 166391019021025, 1798762200079266, 1798762200079470, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(11, 239642930834150, 1798762200079694, 1798762200080141, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(12, 157287536493456, 1798762200080799, 1798762200081150, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(13, 224978361469165, 1798762200081393, 1798769400082136, 0, 0, 0, 1798769400082136, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
-(14, 277572417130484, 1798762200082313, 1798762200082424, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(2, 156709390377091, 1798762200030465, 1798762200052195, -4677350397614891297, 0, 0, 3458764513820540926, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'no such customer', '[{"at":"2027-01-01T00:10:00.043277Z","attempt":1,"error":"no such customer","fatal":true}]', NULL, convert_to('[{"N":2,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(3, 191743438373132, 1798762200030995, 1798769400052280, 0, 0, 0, -1151122735206794696, NULL, NULL, 1, 0, 0, 0, 'main', 'default', '', '', 'try later', '[{"at":"2027-01-01T00:10:00.043299Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":3,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(4, 171428106322592, 1798762200031680, 1798769400052342, 0, 0, 0, -1151122735206794634, 3799330469309113781, NULL, 1, 0, 0, 0, 'main', 'default', 'blocked', '', 'try later', '[{"at":"2027-01-01T00:10:00.044081Z","attempt":1,"error":"try later"}]', NULL, convert_to('[{"N":4,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(5, 149164040675710, 1798762200032576, 1798762200032785, 3799330469309113781, 0, 0, 1154720266806879761, 3799330469309113781, NULL, 0, 0, 0, 0, 'slow', 'slow', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":5,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(6, 165330962867987, 1798762200032931, 1798762200033059, 3799330469309113781, 0, 0, 1154720266806880035, 3799330469309113781, NULL, 0, 0, 0, 0, 'main', 'default', 'blocked', '', NULL, NULL, NULL, convert_to('[{"N":6,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(7, 254167348640741, 1798762200056007, 1798762200056712, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"placed","aggregate":"7","headers":{"tenant":"a''b"}}', convert_to('{"n":1}', 'UTF8')),
+(8, 254167348640741, 1798762200056007, 1798762200056712, 0, 0, 0, 0, 7973070523607305145, NULL, 0, 0, 0, 0, '@orders', '@orders', 'é', '', NULL, NULL, '{"type":"paid","aggregate":"7"}', convert_to('not JSON', 'UTF8')),
+(9, 206742650431620, 1798762200066705, 1798762200067557, 0, 3314740381409837817, 1798762275015895, 0, 6991545018380299719, NULL, 0, 0, 0, 503190346, 'slow', 'slow', 'held', '', NULL, NULL, NULL, convert_to('[{"N":7,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(10, 176839661929280, 1798762200067834, 1798762200068051, 0, 0, 0, 0, 6991545018380299719, NULL, 0, 0, 0, 0, 'main', 'default', 'held', '', NULL, NULL, NULL, convert_to('[{"N":8,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(11, 142318431503936, 1798762200068222, 1798762200068554, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":9,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(12, 160946005739393, 1798762200069175, 1798762200069636, 0, 0, 0, 0, NULL, 756223659433281179, 0, 0, 0, 0, 'main', 'default', '', 'in use', NULL, NULL, NULL, convert_to('[{"N":10,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(13, 255777782923796, 1798762200069820, 1798769400070465, 0, 0, 0, 1798769400070465, NULL, NULL, 0, 0, 0, 0, 'main', 'default', '', '', NULL, NULL, NULL, convert_to('[{"N":11,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8')),
+(14, 180666519812477, 1798762200070692, 1798762200070844, 0, 0, 0, 0, NULL, NULL, 0, 0, 0, 0, 'paused', 'paused', '', '', NULL, NULL, NULL, convert_to('[{"N":12,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_unique (hash, retention, expires_at, name, unique_key) VALUES
 (756223659433281179, 604800000000, 9223372036854775807, 'main', 'in use'),
-(6566636099439399684, 604800000000, 1799367000061994, 'main', 'retained');
+(6566636099439399684, 604800000000, 1799367000053584, 'main', 'retained');
 
 INSERT INTO jetoutbox_archive (id, nonce, created_at, finished_at, expires_at, attempts, name, queue, order_key, unique_key, last_error, errors, meta, payload) VALUES
-(1, 244166113560269, 1798762200029788, 1798762200058758, 1798848600058758, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
+(1, 272606572506543, 1798762200029126, 1798762200050236, 1798848600050236, 1, 'main', 'default', '', 'retained', NULL, NULL, NULL, convert_to('[{"N":1,"Note":"O''Neil''s \"café\"","At":"2027-01-01T00:10:00Z","Raw":"AP8="}]', 'UTF8'));
 
 INSERT INTO jetoutbox_control (kind, name, amount, detail) VALUES
-('block', '-1 255 5197071165a93dc', 1798762230057930, ''),
-('handler', 'slow', 1798762440022827, 'slow'),
-('instance', 'v1', 1798765800048512, ''),
-('pause', 'paused', 1798762200069197, ''),
-('tick', 'hourly', 1798762200028532, '');
+('block', '-1 255 2e8119eba1ad82a9', 1798762230048053, ''),
+('handler', 'slow', 1798762440017057, 'slow'),
+('instance', 'v1', 1798765800041980, ''),
+('pause', 'paused', 1798762200058683, ''),
+('tick', 'hourly', 1798762200028339, '');
 
 SELECT setval(pg_get_serial_sequence('jetoutbox', 'id'), max(id)) FROM jetoutbox;
