@@ -113,7 +113,7 @@ func TestAListInOrderOfTimeContinuesFromItsCursor(t *testing.T) {
 	var p page
 	for range 4 {
 		p = decoded[page](sh, "list", "--name", "mail", "--limit", "1", "--after", p.Next+" ")
-		states = append(states, jetoutbox.State(p.Entries[0].State))
+		states = append(states, p.Entries[0].State)
 	}
 	assert.Equal(t, []jetoutbox.State{jetoutbox.Due, jetoutbox.Due, jetoutbox.Dead, jetoutbox.Dead}, states)
 	assert.Empty(t, p.Next)
