@@ -26,7 +26,7 @@ type Filter struct {
 	IDs []string
 
 	// After and Limit page through a List: pass the last entry of a page to get
-	// the next. Limit defaults to 1,000.
+	// the next. Its Table, ID, RunAt and State are used. Limit defaults to 1,000.
 	After Entry
 	Limit int
 	// OmitPayload leaves Entry.Payload nil in a List. A payload can have 4 MiB.
@@ -87,8 +87,8 @@ func (o *Outbox) each(ctx context.Context, f Filter, fn func(*engine.Engine, sto
 	if err == nil && f.After.ID != "" {
 		after, err = store.ParseID(f.After.ID)
 	}
-	if err == nil && after.Seq != 0 && filter.ByTime() && f.After.RunAt.IsZero() {
-		err = errors.New("this list is in order of time, so it continues only after an entry of its last page, with its time")
+	if err == nil && after.Seq != 0 && filter.ByTime() && (f.After.RunAt.IsZero() || f.After.State == "") {
+		err = errors.New("this list is in order of time, so After needs the RunAt and State that its entry was listed with")
 	}
 	if err != nil {
 		return invalidFilter(err)
@@ -133,10 +133,12 @@ func (o *Outbox) handledQueues() store.Queues {
 // List returns a page of entries, table by table.
 //
 // Due, delayed and retrying entries come in order of RunAt, as do the dead ones
-// of an Error. So do those of a name or queue when no State is given, with the
-// dead last. An entry moves with its RunAt: while you page, one that fails again
-// may come twice, and one that [Outbox.Retry] brings forward may be passed. Every
-// other list, and any for a key or for IDs, is in the order stored.
+// of an Error. So do those of a name or queue when no State is given, but for
+// the dead, which follow in the order stored. Every other list, and any for a key
+// or for IDs, is in that order too.
+//
+// An entry moves with its RunAt: while you page, one that fails again may come
+// twice, and one that [Outbox.Retry] brings forward may be passed.
 func (o *Outbox) List(ctx context.Context, f Filter) (entries []Entry, err error) {
 	err = o.each(ctx, f, func(e *engine.Engine, filter store.Filter) error {
 		rows, err := e.Store.List(ctx, filter, cmp.Or(f.Limit, defaultLimit)-len(entries))

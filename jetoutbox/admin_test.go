@@ -289,8 +289,10 @@ func TestAFilterThatCannotBeUsedChangesNothing(t *testing.T) {
 		assert.ErrorIs(t, err, jetoutbox.ErrInvalidFilter)
 		assert.ErrorContains(t, err, want)
 	}
-	_, err := app.List(t.Context(), jetoutbox.Filter{Name: "mail", After: jetoutbox.Entry{ID: "1-800000000000"}})
-	assert.ErrorContains(t, err, "in order of time")
+	for _, partial := range []jetoutbox.Entry{{ID: "1-800000000000", State: jetoutbox.Due}, {ID: "1-800000000000", RunAt: time.Now()}} {
+		_, err := app.List(t.Context(), jetoutbox.Filter{Name: "mail", After: partial})
+		assert.ErrorContains(t, err, "in order of time")
+	}
 	assert.ErrorIs(t, app.Pause(t.Context(), "two words"), jetoutbox.ErrInvalidFilter)
 	assert.Len(t, app.Entries(jetoutbox.Filter{}), 1)
 }

@@ -22,8 +22,8 @@ func (a *app) listCommand() *cobra.Command {
 		Aliases: []string{"ls"},
 		Short:   "List entries",
 		Long: `List the entries that match all the filters, table by table.
-Due, delayed and retrying ones, the dead of one error, and all of a task or queue
-are in order of WHEN. A key's entries, and other lists, are in the order stored.
+Due, delayed and retrying ones are in order of WHEN, as are the dead of one error.
+So are a task's or queue's, with the dead last. The rest is in the order stored.
 WHEN is when an entry is due or, for a dead or archived one, when it ended.`,
 		Example: `  jetoutbox list --state dead --name welcome
   jetoutbox list --queue @orders --key customer-7 --json`,

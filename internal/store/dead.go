@@ -50,18 +50,18 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 	e := s.Entries
 	var args query.Args
 	list := query.Select{
-		Columns: columns(e.State, e.Name, jet.COUNT(jet.STAR), jet.MIN(e.RunAt), jet.MAX(e.RunAt)),
+		Columns: columns(e.State, e.Name, jet.COUNT(jet.STAR), jet.MIN(e.RunAt), jet.MAX(e.RunAt), jet.MAX(e.Queue)),
 		GroupBy: []jet.GroupByClause{e.State, e.Name},
 		OrderBy: orderBy(jet.COUNT(jet.STAR).DESC(), jet.MIN(e.ID.ADD(query.Const(0)))), Limit: args.Int(int64(limit)),
 	}
 	if list.From, list.Where = s.whereAfter(f, &args); f.Queue+f.OrderKey+f.UniqueKey == "" && len(f.IDs) == 0 {
-		list.Index = query.Aside // it has all that is asked
+		list.Index, list.Columns[5] = query.Aside, query.Word("") // it has all the rest
 	}
 	var states []int64
 	err = s.Select(ctx, list, args, func(row dialects.Scanner) error {
 		var g Group
 		var state int64
-		err := row.Scan(&state, &g.Name, &g.Count, &g.First, &g.Last)
+		err := row.Scan(&state, &g.Name, &g.Count, &g.First, &g.Last, &g.Queue)
 		groups, states = append(groups, g), append(states, state)
 		return err
 	})
@@ -72,7 +72,7 @@ func (s *Store) Groups(ctx context.Context, f Filter, limit int) (groups []Group
 	return slices.DeleteFunc(groups, func(g Group) bool { return g.Error == "" }), err // those have gone meanwhile
 }
 
-// describe takes each group's error and queue from its first entry.
+// describe takes each group's error, and its queue if it lacks one, from its first entry.
 func (s *Store) describe(ctx context.Context, f Filter, groups []Group, states []int64) error {
 	e := s.Entries
 	numbers, names := make([]int64, len(groups)), make([]string, len(groups))
@@ -89,7 +89,7 @@ func (s *Store) describe(ctx context.Context, f Filter, groups []Group, states [
 		var i int
 		var line, queue string
 		err := row.Scan(&i, &line, &queue)
-		groups[i].Error, groups[i].Queue = line, cmp.Or(f.Queue, f.Known.of(groups[i].Name, queue))
+		groups[i].Error, groups[i].Queue = line, f.Known.of(groups[i].Name, cmp.Or(groups[i].Queue, queue))
 		return err
 	}, args...))
 }

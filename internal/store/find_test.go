@@ -294,6 +294,21 @@ func TestTheEntriesOfAnUnknownTaskStayInTheQueuesTheyWereStoredIn(t *testing.T) 
 	})
 }
 
+func TestAGroupOfAnUnknownTaskIsInTheQueueOfTheEntriesAskedFor(t *testing.T) {
+	conform(t, func(t *testing.T, s *suite) {
+		list := s.put(drafts(2, func(i int, d *Draft) { d.Queue = fmt.Sprint("q", i) }), nil)
+		s.exec(fmt.Sprintf("UPDATE box SET state = %d, shelf = %d, last_error = 'x'", DeadState("x"), ShelfDead))
+		for _, d := range list {
+			for _, f := range []Filter{{State: listener.Dead, IDs: []ID{d.ID}}, {State: listener.Dead, Queue: d.Queue}} {
+				groups, err := s.Groups(t.Context(), f, 5)
+				require.NoError(t, err)
+				require.Len(t, groups, 1)
+				assert.Equal(t, d.Queue, groups[0].Queue)
+			}
+		}
+	})
+}
+
 func TestATableMayBeNamedLikeAPartOfAQuery(t *testing.T) {
 	conform(t, func(t *testing.T, s *suite) {
 		s.Store = New(s.db, s.dialect, Config{Table: query.Table{Name: "seen0"}})
