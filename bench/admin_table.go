@@ -107,6 +107,7 @@ func (shape adminShape) table(db string, rows int) (a adminTable) {
 		}
 	}
 	all := func(n int) int64 { return int64(n * rounds) }
+	a.inFirstQueue, a.ofFirstName = a.inFirstQueue+all(few), a.ofFirstName+all(few) // those of the rare error
 	a.few, a.want = few*rounds, jetoutbox.QueueStats{
 		Due: all(due + parked + few), Delayed: all(delayed + campaign), Running: all(few), Retrying: all(retrying), Dead: all(dead + keys + few), BlockedKeys: all(keys),
 	}
