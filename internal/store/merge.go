@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	jet "github.com/go-jet/jet/v2/mysql"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
@@ -122,16 +123,31 @@ func (m *merger) next(ctx context.Context, limit int) ([]Cursor, error) {
 			m.pool = m.pool[len(found):]
 			return slices.Clip(found), nil
 		}
-		for chunk := range slices.Chunk(behind, m.traits.Branches/m.routes) {
-			if err := m.advance(ctx, chunk, min(rows/len(behind), limit)+2); err != nil {
-				return nil, err
-			}
+		if err := m.advanceAll(ctx, behind, min(rows/len(behind), limit)+2); err != nil {
+			return nil, err
 		}
 	}
 }
 
-// advance reads up to rows entries on each route of the lanes.
-func (m *merger) advance(ctx context.Context, lanes []*lane, rows int) error {
+// advanceAll shares many lanes among several connections: MySQL takes a fifth of a millisecond to plan each route.
+func (m *merger) advanceAll(ctx context.Context, lanes []*lane, rows int) error {
+	chunks := slices.Collect(slices.Chunk(lanes, max(m.traits.Branches/maxReaders/m.routes, 1)))
+	found := make([][]Cursor, len(chunks))
+	var group errgroup.Group
+	group.SetLimit(m.readers())
+	for i, chunk := range chunks {
+		group.Go(func() (err error) {
+			found[i], err = m.advance(ctx, chunk, rows)
+			return err
+		})
+	}
+	err := group.Wait()
+	m.pool = append(m.pool, slices.Concat(found...)...)
+	return err
+}
+
+// advance reads up to rows entries on each route of the lanes, and returns those for the pool.
+func (m *merger) advance(ctx context.Context, lanes []*lane, rows int) (read []Cursor, err error) {
 	n := len(lanes)
 	numbers, hashes, times, seqs := make([]int64, n), make([]int64, n), make([]int64, n), make([]int64, n)
 	names, queues := make([]string, n), make([]string, n)
@@ -141,13 +157,13 @@ func (m *merger) advance(ctx context.Context, lanes []*lane, rows int) error {
 	found := make([][]Cursor, n*m.routes)
 	var number, route int
 	var at Cursor
-	err := m.read(ctx, nil, m.query(m.statement, func(row dialects.Scanner) error {
+	err = m.read(ctx, nil, m.query(m.statement, func(row dialects.Scanner) error {
 		err := row.Scan(&number, &route, &at.RunAt, &at.Seq)
 		found[number*m.routes+route] = append(found[number*m.routes+route], at)
 		return err
 	}, numbers, names, queues, hashes, times, seqs, int64(rows)))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for i, l := range lanes {
 		l.read = pastAll()
@@ -157,7 +173,7 @@ func (m *merger) advance(ctx context.Context, lanes []*lane, rows int) error {
 				l.read = slices.MinFunc([]Cursor{l.read, slices.MaxFunc(list, Cursor.compare)}, Cursor.compare)
 			}
 		}
-		m.pool = append(m.pool, slices.DeleteFunc(slices.Concat(routes...), func(c Cursor) bool { return c.compare(l.read) > 0 })...)
+		read = append(read, slices.DeleteFunc(slices.Concat(routes...), func(c Cursor) bool { return c.compare(l.read) > 0 })...)
 	}
-	return nil
+	return read, nil
 }
