@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	jet "github.com/go-jet/jet/v2/mysql"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
@@ -132,17 +131,8 @@ func (m *merger) next(ctx context.Context, limit int) ([]Cursor, error) {
 // advanceAll shares many lanes among several connections: MySQL takes a fifth of a millisecond to plan each route.
 func (m *merger) advanceAll(ctx context.Context, lanes []*lane, rows int) error {
 	chunks := slices.Collect(slices.Chunk(lanes, max(m.traits.Branches/maxReaders/m.routes, 1)))
-	found := make([][]Cursor, len(chunks))
-	var group errgroup.Group
-	group.SetLimit(m.readers())
-	for i, chunk := range chunks {
-		group.Go(func() (err error) {
-			found[i], err = m.advance(ctx, chunk, rows)
-			return err
-		})
-	}
-	err := group.Wait()
-	m.pool = append(m.pool, slices.Concat(found...)...)
+	found, err := readAll(m.Store, chunks, func(chunk []*lane) ([]Cursor, error) { return m.advance(ctx, chunk, rows) })
+	m.pool = append(m.pool, found...)
 	return err
 }
 

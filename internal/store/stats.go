@@ -2,11 +2,9 @@ package store
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	jet "github.com/go-jet/jet/v2/mysql"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/jetoutbox/outbox/dialects"
 	"github.com/jetoutbox/outbox/internal/query"
@@ -17,7 +15,6 @@ import (
 const (
 	tallyBlocks = 128
 	maxParts    = 64
-	maxReaders  = 4
 )
 
 // Tally counts some entries of one name, queue and state.
@@ -67,25 +64,7 @@ func (c census) since(runAt int64) time.Duration {
 }
 
 func (c census) rows(ctx context.Context, spans []span) ([]Tally, error) {
-	parts := make([][]Tally, len(spans))
-	var group errgroup.Group
-	group.SetLimit(c.readers())
-	for i, sp := range spans {
-		group.Go(func() (err error) {
-			parts[i], err = c.rowsIn(ctx, span{sp.after, min(sp.last, c.last)})
-			return err
-		})
-	}
-	err := group.Wait()
-	return slices.Concat(parts...), err
-}
-
-// readers takes at most a quarter of the pool, which is the application's too.
-func (s *Store) readers() int {
-	if size := s.db.Stats().MaxOpenConnections; size > 0 {
-		return min(max(size/4, 1), maxReaders)
-	}
-	return maxReaders
+	return readAll(c.Store, spans, func(sp span) ([]Tally, error) { return c.rowsIn(ctx, span{sp.after, min(sp.last, c.last)}) })
 }
 
 func (c census) rowsIn(ctx context.Context, sp span) (tallies []Tally, err error) {
